@@ -57,10 +57,41 @@ class Finding(NamedTuple):
     rule: str = ""
 
 
-class Verdict(NamedTuple):
+class Evidence(NamedTuple):
+    """Whether the original showed the predicted fault and the patched code did not, and the oracle, if any."""
+
+    reproduced: bool = False
+    cured: bool = False
+    oracle: str | None = None
+
+
+class _Judgement(NamedTuple):
     status: Status
     detail: str
     substitutions: tuple[str, ...] = ()
+
+
+class Verdict(_Judgement):
+    """`evidence` and `remaining`, an error that the patched script still meets, are no items: it unpacks into three."""
+
+    evidence = Evidence()
+    remaining: str | None = None
+
+    def __new__(
+        cls,
+        status: Status,
+        detail: str,
+        substitutions: tuple[str, ...] = (),
+        *,
+        evidence: Evidence = evidence,
+        remaining: str | None = None,
+    ) -> Verdict:
+        verdict = super().__new__(cls, status, detail, substitutions)
+        verdict.evidence, verdict.remaining = evidence, remaining
+        return verdict
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self._asdict(), "evidence": self.evidence._asdict(), "remaining": self.remaining}
 
 
 class Crash(NamedTuple):

@@ -152,7 +152,8 @@ class _Reader:
             return value
         if origin is None and issubclass(kind, tuple) and isinstance(value, dict):
             if kind not in self._fields:
-                self._fields[kind] = get_type_hints(kind)
+                hints = get_type_hints(kind)
+                self._fields[kind] = {name: hints[name] for name in kind._fields}
             fields = self._fields[kind]
             if value.keys() == fields.keys():
                 return kind(*(self.read(field, value[name], f"{where}.{name}") for name, field in fields.items()))

@@ -35,7 +35,7 @@ def _finding(result: Result) -> dict[str, Any]:
         "lines": result.lines,
         "related": [{**place.location._asdict(), "message": place.message} for place in result.related],
         "fix": _fix(result.fix) if result.fix else None,
-        "verdict": result.verdict._asdict() if result.verdict else None,
+        "verdict": result.verdict.as_json() if result.verdict else None,
         "explains_crash": result.explains_crash,
     }
 

@@ -72,7 +72,7 @@ def _result(result: Result, rule_index: int, fingerprint: str, base: Path) -> di
         properties |= {"safety": fix.safety, "applied": fix.applied}
     if verdict:
         sentences.append(f"Verdict ({verdict.status}): {verdict.detail}")
-        properties["verdict"] = verdict._asdict()
+        properties["verdict"] = verdict.as_json()
     return {
         "ruleId": result.rule,
         "ruleIndex": rule_index,

@@ -17,6 +17,10 @@ from typing import Any, Literal
 
 from autofix.model import Probe, Span
 
+Oracle = Literal[
+    "lenient-run", "old-release", "same-definition", "effective-settings", "imposed-effect", "worst-case-input"
+]
+
 
 def custom(kind: str, spans: Mapping[str, Span | None], **options: Any) -> Probe:
     """A probe for the module `autofix/verify/worker/kinds/<kind>.py`. Options are JSON data; None is left out."""
@@ -75,8 +79,9 @@ def works(
     and the statement that then raises `error` must pass after the fix. Naming that statement as `at` is quicker.
 
     `holds` must be true after the patched statement. `equals` is evaluated just before it, and `result` must be close
-    to it. State one of them wherever a wrong edit would also run. `given` names values that are computed just before
-    the statement, for `holds` to use. `inputs` replaces expressions of the user's with worst-case ones in both runs.
+    to it: that is an oracle if the fix changes nothing outside `at`. Without an oracle, from `equals` or `against`, the
+    verdict is `checked` at best. `given` names values that are computed just before the statement, for `holds` to use.
+    `inputs` replaces expressions of the user's with worst-case ones in both runs.
     `argv` is the script's arguments, where neither its defaults nor a shell script of the project supply them.
 
     With `library`, the verdict is `inconclusive` unless its installed release is the target's. Where a call's arguments
@@ -135,7 +140,7 @@ def effect(
     inputs: Mapping[Span, str] | None = None,
     library: str | None = None,
 ) -> Probe:
-    """For a silent fault: `holds` is false in the original and true once patched.
+    """For a silent fault: `holds` is false in the original and true once patched. Alone, that gives `checked`.
 
     It is evaluated before or after the statement at `at`, or when the enclosing function returns (`result` is then what
     it returns), on each of the first `visits` visits, and must hold on all. `meaning` says it in words for the verdict,
@@ -153,6 +158,41 @@ def effect(
         inputs=sources,
         library=library,
     )
+
+
+def against(
+    probe: Probe,
+    oracle: Oracle,
+    *,
+    reference: str | None = None,
+    watching: str | None = None,
+    spans: Mapping[str, Span | None] | None = None,
+    changing: Sequence[str] = (),
+    casts: bool = False,
+    **arguments: Any,
+) -> Probe:
+    """`probe`, with an oracle for the fix once it has cured the fault. Neither may depend on the text of the fix.
+
+    `reference` and `watching` name functions as `package.module:function`. They run in the worker, before the user's
+    code, and get a `Hooks` (see `autofix/verify/worker/running/hooks.py`) and the `arguments`, which are JSON data.
+    `spans` names further places for the hooks.
+
+    `reference` makes the unpatched code do what it meant. The patched code must then give the same value at `at`, and
+    the same returned values, losses, gradients, variables and printed lines. `changing` holds regular expressions for
+    the paths that the fix is meant to change, such as `\\.warmup_steps$`; with `casts`, element types may differ.
+    `watching` is given every run, to `show` further values or to `expect` what is recorded of an old release.
+    """
+    named = {name: span for name, span in (spans or {}).items() if span is not None}
+    described = {
+        "name": oracle,
+        "reference": reference,
+        "watching": watching,
+        "spans": list(named),
+        "changing": list(changing),
+        "casts": casts,
+        "arguments": arguments,
+    }
+    return Probe(probe.kind, {**probe.spans, **named}, {**probe.options, "oracle": described})
 
 
 def truncates(call: Span, *, text: Span, limit: int) -> Probe:

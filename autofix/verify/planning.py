@@ -18,11 +18,13 @@ _GROWING = ("at", "finding", "length")
 def plan(workspace: Workspace, trial: Trial) -> dict[str, Any]:
     finding = trial.finding
     assert finding.probe is not None
+    oracle = finding.probe.options.get("oracle", {})
     own = finding.fix.edits if finding.fix else ()
     # One fix can mend several findings. With such a twin applied, "before" would be "after".
     twins = [other for other in trial.others if other.fix and own and set(own) <= set(other.fix.edits)]
     before = trial._replace(others=tuple(other for other in trial.others if other not in twins)).edits_before
     spans = {"at": finding.span, **finding.probe.spans, "finding": finding.span}
+    compared = {name: spans.pop(name) for name in oracle.get("spans", ())}
     versions = {"original": (), "before": before, "after": trial.edits_after}
     if not before:
         del versions["original"]
@@ -32,7 +34,7 @@ def plan(workspace: Workspace, trial: Trial) -> dict[str, Any]:
         "entry": _relative(workspace, trial.entry),
         "targets": dict(trial.targets),
         "versions": {
-            name: _Version(workspace, edits).described(spans, trial, twins, own if name == "after" else ())
+            name: _Version(workspace, edits).described(spans, compared, trial, twins, is_patched=name == "after")
             for name, edits in versions.items()
         },
     }
@@ -49,13 +51,22 @@ class _Version:
         self._texts: dict[Path, str] = {}
 
     def described(
-        self, spans: dict[str, Span], trial: Trial, twins: Iterable[Finding], own: Sequence[Edit]
+        self,
+        spans: dict[str, Span],
+        compared: dict[str, Span],
+        trial: Trial,
+        twins: Iterable[Finding],
+        is_patched: bool,
     ) -> dict[str, Any]:
+        own = in_order(trial.finding.fix.edits if trial.finding.fix else ())
+        to_edit = {f"to edit {index}": Span(*edit[:3]) for index, edit in enumerate(own) if edit.start < edit.end}
+        compared = compared if is_patched else {**compared, **to_edit}
         paths = {*paths_of(trial), *self._workspace.changed, *(edit.path for edit in trial.edits_after)}
         return {
             "files": {_relative(self._workspace, path): self._bytes(path).decode("latin-1") for path in paths},
             "places": {name: self._followed(span, name in _GROWING) for name, span in spans.items()},
-            "changes": [self._changed(edit) for edit in in_order(own)],
+            "changes": [self._changed(edit) for edit in own if is_patched],
+            "compared": {name: self._followed(span, True) for name, span in compared.items()},
             "twins": [self._followed(twin.span, False) for twin in twins],
             "unfixed": [self._followed(fault.span, False) for fault in trial.unfixed if fault.span.path in paths],
         }

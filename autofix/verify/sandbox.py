@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import json
 import os
 import queue
@@ -84,6 +85,16 @@ class Sandbox:
         shutil.rmtree(base, ignore_errors=True)
         copy_project(root, near, base)
         return base
+
+    def provide_oracles(self, packages: Iterable[str]) -> None:
+        """Copies packages of a rule pack to `oracles` in the scratch folder. They are imported only within a run."""
+        for package in packages:
+            copy = self._scratch() / "oracles" / package
+            if not copy.exists():
+                spec = importlib.util.find_spec(package)
+                if spec is None or not spec.submodule_search_locations:
+                    raise WorkerError(f"the rule's oracle is in {package}, which is no package")
+                shutil.copytree(spec.submodule_search_locations[0], copy, ignore=shutil.ignore_patterns("__pycache__"))
 
     def perform(self, job: str, data: Mapping[str, Any], seconds: float) -> Any:
         """The result of the module `worker/jobs/<job>.py`. After `seconds` of silence the worker is ended."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from autofix.errors import SourceError
-from autofix.model import Verdict
+from autofix.model import Evidence, Probe, Verdict
 from autofix.options import Options
 from autofix.verify.planning import paths_of, plan
 from autofix.verify.sandbox import Sandbox, WorkerError
@@ -47,10 +47,18 @@ class Verifier:
                     self._load(workspace, trials)
                     loaded = True
                 job = {**plan(workspace, trial), "limits": self._limits}
-                status, detail, substitutions = self._sandbox.perform("trial", job, _SILENT_SECONDS)
-            except (WorkerError, SourceError, OSError, TypeError, ValueError) as error:
-                status, detail, substitutions = "inconclusive", f"Nothing could be run: {error}.", []
-            yield Verdict(status, _plain(detail), tuple(map(_plain, substitutions)))
+                self._sandbox.provide_oracles(_oracle_packages(trial.finding.probe))
+                found = self._sandbox.perform("trial", job, _SILENT_SECONDS)
+            except (WorkerError, SourceError, ImportError, OSError, TypeError, ValueError) as error:
+                yield Verdict("inconclusive", _plain(f"Nothing could be run: {error}."))
+                continue
+            yield Verdict(
+                found["status"],
+                _plain(found["detail"]),
+                tuple(map(_plain, found["substitutions"])),
+                evidence=Evidence(*found["evidence"]),
+                remaining=found["remaining"] and _plain(found["remaining"]),
+            )
 
     def close(self) -> None:
         self._sandbox.close()
@@ -61,6 +69,12 @@ class Verifier:
         if self._sandbox.unconfined_because and not self.notices:
             self.notices.append(f"Running the project's code unconfined: {self._sandbox.unconfined_because}.")
         self._sandbox.load(workspace.root, [path for trial in trials for path in paths_of(trial)])
+
+
+def _oracle_packages(probe: Probe) -> set[str]:
+    oracle = probe.options.get("oracle", {})
+    functions = filter(None, map(oracle.get, ("reference", "watching")))
+    return {function.partition(":")[0].rpartition(".")[0] for function in functions}
 
 
 def _plain(text: str) -> str:

@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
         return self.output[at:].splitlines()[0].strip() if at >= 0 else None
 
 
-def run_script(project, check="True", arguments=()):
+def run_script(project, check="True", arguments=(), seconds=SECONDS):
     code = b"".join(path.read_bytes() for path in project.rglob("*.py"))
     for library, modules in PRELOADED.items():
         for name in modules if library.encode() in code else ():
@@ -40,17 +40,17 @@ def run_script(project, check="True", arguments=()):
     with tempfile.TemporaryFile() as output:
         child = os.fork()
         if child == 0:
-            _run_as_child(project, check, arguments, output)
+            _run_as_child(project, check, arguments, seconds, output)
         passed = os.waitpid(child, 0)[1] == 0
         output.seek(0)
         return Outcome(passed, output.read().decode(errors="replace"))
 
 
-def _run_as_child(project, check, arguments, output):
+def _run_as_child(project, check, arguments, seconds, output):
     status = 1
     try:
         gc.freeze()
-        signal.alarm(SECONDS)
+        signal.alarm(seconds)
         os.dup2(output.fileno(), 1)
         os.dup2(output.fileno(), 2)
         sys.stdout = sys.stderr = os.fdopen(1, "w", buffering=1, encoding="utf-8")

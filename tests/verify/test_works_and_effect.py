@@ -10,7 +10,7 @@ KEYWORD = "unexpected keyword argument"
 
 @pytest.mark.parametrize(
     ("patch", "status"),
-    [("from math import inf", "confirmed"), ("from math import infinity as inf", "rejected"), ("", "confirmed")],
+    [("from math import inf", "checked"), ("from math import infinity as inf", "rejected"), ("", "checked")],
 )
 def test_an_import_is_tried_against_the_real_library(bench, patch, status):
     bench.write("import a_missing_package\nfrom torch._six import inf\nraise SystemExit('never run')\n")
@@ -25,12 +25,25 @@ def test_another_release_than_the_target_is_inconclusive(bench):
     assert "2.0.1" in verdict.detail
 
 
-@pytest.mark.parametrize("claim", [{"holds": "close(a @ result, b)"}, {"equals": "a.inverse() @ b"}], ids=str)
-@pytest.mark.parametrize(("arguments", "status"), [("a, b", "confirmed"), ("b, a", "rejected")])
+@pytest.mark.parametrize(
+    ("claim", "arguments", "status"),
+    [
+        ({"holds": "close(a @ result, b)"}, "a, b", "checked"),
+        ({"holds": "close(a @ result, b)"}, "b, a", "rejected"),
+        ({"equals": "a.inverse() @ b"}, "a, b", "confirmed"),
+        ({"equals": "a.inverse() @ b"}, "b, a", "rejected"),
+    ],
+)
 def test_swapped_arguments_are_rejected(bench, claim, arguments, status):
     bench.write("import torch\na, b = torch.eye(3) + torch.rand(3, 3), torch.rand(3, 3)\nx = torch.solve(b, a)[0]\n")
     verdict = bench.judge("torch.solve(b, a)[0]", f"torch.linalg.solve({arguments})", works("removed", **claim))
     assert verdict.status == status, verdict
+
+
+def test_a_stated_value_is_no_oracle_for_an_edit_to_what_it_reads(bench):
+    bench.write("import torch\nrows = torch.ones(2)\ntorch.eye(2)[rows]\n")
+    probe = works("IndexError", at=bench.span("rows", "[rows]"), equals="rows")
+    assert bench.judge("torch.ones(2)", "torch.zeros(2).long()", probe).status == "checked"
 
 
 def test_an_error_far_from_the_finding_must_go_away(bench):
@@ -40,13 +53,13 @@ def test_an_error_far_from_the_finding_must_go_away(bench):
         optimizer = torch.optim.SGD(torch.nn.Linear(1, 1).parameters(), lr=1)
         torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, **SETTINGS)
     """)
-    assert bench.judge(', "verbose": True', "", works(KEYWORD)).status == "confirmed"
+    assert bench.judge(', "verbose": True', "", works(KEYWORD)).status == "checked"
     assert bench.judge(', "verbose": True', ', "verbose": False', works(KEYWORD)).status == "rejected"
 
 
 def test_the_visit_that_failed_must_pass(bench):
     bench.write("for divisor in (2, 1, 0):\n    print(4 / divisor)\n")
-    assert bench.judge("4 / divisor", "4 / (divisor or 1)", works("ZeroDivisionError")).status == "confirmed"
+    assert bench.judge("4 / divisor", "4 / (divisor or 1)", works("ZeroDivisionError")).status == "checked"
     assert bench.judge("4 / divisor", "8 / divisor", works("ZeroDivisionError")).status == "rejected"
 
 
@@ -69,13 +82,13 @@ def test_a_line_that_nothing_leads_to_is_run_alone(bench):
                 return np.asarray(rows.values, dtype=np.float)
     """)
     verdict = bench.judge("np.float", "float", works("has no attribute 'float'"))
-    assert verdict.status in ("checked", "confirmed"), verdict
+    assert verdict.status == "checked", verdict
 
 
 def test_a_file_that_did_not_compile_runs_its_gpu_branch_on_the_cpu(bench):
     bench.write("import torch\nx = torch.ones(1)\nif torch.cuda.is_available():\n    x = x.cuda(async=True)\n")
     verdict = bench.judge("async", "non_blocking", works("SyntaxError"))
-    assert verdict.status == "confirmed", verdict
+    assert verdict.status == "checked", verdict
     assert "the CPU stood in for the GPU" in verdict.substitutions
 
 
@@ -87,7 +100,7 @@ def test_a_recipe_is_judged_through_the_script_that_reads_it(bench):
     """)
     bench.write('{"evaluation_strategy": "no"}', "recipe.json")
     verdict = bench.judge("evaluation_strategy", "eval_strategy", works(KEYWORD), "train.py")
-    assert verdict.status == "confirmed", verdict
+    assert verdict.status == "checked", verdict
 
 
 def test_a_notebook_is_run_without_its_magics(bench):
@@ -95,7 +108,7 @@ def test_a_notebook_is_run_without_its_magics(bench):
     cells = [{**cell, "source": source} for source in ("!pip list\nimport numpy as np", "é = 1; best = np.Inf")]
     bench.write(json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}), "train.ipynb")
     verdict = bench.judge("np.Inf", "np.inf", works("was removed", holds="result > 1e308"))
-    assert verdict.status == "confirmed", verdict
+    assert verdict.status == "checked", verdict
 
 
 def test_an_error_that_a_stand_in_causes_is_no_reproduction(bench):
@@ -118,7 +131,7 @@ def test_a_missing_or_malformed_probe_is_inconclusive(bench, probe):
     assert bench.judge("0", "1", probe).status == "inconclusive"
 
 
-@pytest.mark.parametrize(("patch", "status"), [("nn.ModuleList()", "confirmed"), ("list()", "rejected")])
+@pytest.mark.parametrize(("patch", "status"), [("nn.ModuleList()", "checked"), ("list()", "rejected")])
 def test_an_effect_shows_when_the_function_returns(bench, patch, status):
     bench.write("""
         from torch import nn
@@ -143,7 +156,7 @@ def test_an_effect_may_need_a_second_visit(bench):
     """)
     probe = effect("weight.grad is None", "gradients start afresh", when="before", visits=2)
     verdict = bench.judge("loss.backward()", {"    loss = ": "    weight.grad = None\n    loss = "}, probe)
-    assert verdict[:2] == ("confirmed", "Only with the fix, gradients start afresh.")
+    assert verdict[:2] == ("checked", "Only with the fix, gradients start afresh.")
 
 
 def test_a_name_that_the_fix_leaves_undefined_is_rejected(bench):
@@ -154,14 +167,15 @@ def test_a_name_that_the_fix_leaves_undefined_is_rejected(bench):
 
 def test_an_error_in_other_words_counts_only_if_the_fix_cures_it(bench):
     bench.write("x = 1 / 0")
-    assert bench.judge("0", "2", works("as an older release put it")).status == "confirmed"
+    verdict = bench.judge("0", "2", works("as an older release put it", equals="2"))
+    assert (verdict.status, verdict.evidence.reproduced) == ("checked", False)
     assert bench.judge("1", "2", works("as an older release put it")).status == "inconclusive"
 
 
 def test_another_fault_in_the_same_import_is_set_aside(bench):
     bench.write("from math import (\n    gone,\n    infinity,\n    pi,\n)\n")
     verdict = bench.judge("infinity", "inf", works("cannot import name 'infinity'"))
-    assert verdict.status == "confirmed", verdict
+    assert verdict.status == "checked", verdict
 
 
 def test_a_checkpoint_that_cannot_be_had_is_made_up_where_its_sizes_do_not_matter(bench):
@@ -172,5 +186,5 @@ def test_a_checkpoint_that_cannot_be_had_is_made_up_where_its_sizes_do_not_matte
         model(**tokenizer.encode_plus("text", return_tensors="pt"))
     """)
     verdict = bench.judge("tokenizer.encode_plus", "tokenizer", works("encode_plus", library="transformers"))
-    assert verdict.status == "confirmed", verdict
+    assert verdict.status == "checked", verdict
     assert "the config of '/models/llama-7b' was a made-up one" in verdict.substitutions

@@ -6,16 +6,16 @@ import os
 import re
 import time
 from collections import Counter
-from typing import TYPE_CHECKING, Any, Iterable, Iterator, Mapping, NamedTuple, Sequence, Type, Union
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, NamedTuple, Type, Union
 
 from .confinement import Limits
+from .evidence import Evidence
 from .libraries import version_of
 from .reach.places import Place, Site, blocks, end_of, locate
 from .reach.program import Driver, Needs, Program, program_for
 from .reach.project import Project
 from .running import tokenizer_store
 from .running.observer import Observer
-from .running.stand_ins import STOOD_IN_FOR
 
 if TYPE_CHECKING:
     from .server import Server
@@ -24,28 +24,32 @@ if TYPE_CHECKING:
 ObserverName = Union[Type[Observer], str]
 
 _MOST_SCRIPTS = 2
-_MOST_SUBSTITUTIONS = 40
 _RUNS_WORTH_OF_TIME = 3
 _EXHAUSTED = re.compile(r"MemoryError|can't allocate memory|Cannot allocate memory|bad_alloc")
 
 
-class Verdict(NamedTuple):
-    status: str
-    detail: str
-    substitutions: Sequence[str] = ()
-
-
-UNREACHED = Verdict("inconclusive", "No script of the project leads to the line.")
-
-
 class Failure(NamedTuple):
-    """`through` names the watched statements that the error left, `visits` counts their entries until then."""
+    """`through` names the watched statements that the error left, `visits` counts their entries until then.
+
+    `operation_end` is where the project's expression that raised ends, and `is_direct` whether no library code lies
+    between. `after_stand_ins` and `after_substitutions` tell how the run had departed from the user's by then.
+    """
 
     error: str
     frames: list[tuple[str, int]]
     through: list[str]
     visits: dict[str, int]
     fatal: bool
+    operation_end: list[int] | None
+    is_direct: bool
+    after_stand_ins: bool
+    after_substitutions: bool
+
+    @property
+    def is_users_own(self) -> bool:
+        """Whether the user's job would meet it too."""
+        is_missing = re.match(r"(ModuleNotFound|FileNotFound|OS|Permission)Error|SystemExit", self.error)
+        return not (self.is_ours or self.after_substitutions or is_missing)
 
     @property
     def is_ours(self) -> bool:
@@ -110,6 +114,7 @@ class Case:
         self._spent = 0.0
         self._number = time.monotonic_ns()
         self._cut_off: set[tuple[str, str]] = set()
+        self._stood_in: set[tuple[str, str]] = set()
 
     def project(self, version: str) -> Project:
         return self._projects[version]
@@ -120,6 +125,14 @@ class Case:
         for group, name in (("changes", "change"), ("twins", "twin")):
             places.update({f"{name} {index}": Place.read(place) for index, place in enumerate(described[group])})
         return places
+
+    def compared_places(self, version: str) -> dict[str, Place]:
+        """The oracle's spans, and what the fix will change, so that a slice of each version keeps the same lines."""
+        return {name: Place.read(place) for name, place in self.versions[version]["compared"].items()}
+
+    def has_stood_in(self, driver: Driver) -> bool:
+        """Whether the patched code needed a stand-in along this way."""
+        return (driver.how, driver.entry) in self._stood_in
 
     def site(self, version: str, name: str = "at") -> Site | None:
         place = self.places(version)[name]
@@ -141,16 +154,16 @@ class Case:
             )
         return False
 
-    def other_release(self) -> Verdict | None:
+    def other_release(self) -> Evidence | None:
         """Why the installed library can say nothing about the target's, if the probe names one."""
         library = self.options.get("library")
         if library is None:
             return None
         installed, target = version_of(library), self._job["targets"].get(library)
         if installed is None:
-            return Verdict("inconclusive", f"{library} is not installed, so the fix could not be tried against it.")
+            return Evidence(f"the fix could not be tried against {library}, which is not installed")
         if target and installed.split(".")[:2] != [*target.split("."), "0"][:2]:
-            return Verdict("inconclusive", f"The fix is for {library} {target}, but {installed} is installed.")
+            return Evidence(f"the fix is for {library} {target}, but {installed} is installed")
         return None
 
     def drivers(self, *ways: str, searching: tuple[str, ObserverName] = ("after", Observer)) -> Iterator[Driver]:
@@ -200,6 +213,8 @@ class Case:
         record = Record(result or {"problem": problem})
         if record.problem and not record.entries["at"]:
             self._cut_off.add((driver.how, driver.entry))
+        if record.stood_in and version == "after":
+            self._stood_in.add((driver.how, driver.entry))
         return record
 
     def _drivers(self, way: str, searching: tuple[str, ObserverName]) -> Iterator[Driver]:
@@ -246,26 +261,3 @@ def brief(error: str) -> str:
     error = re.sub(r" \([^()]*__init__\.py\)", "", error)
     sentence = re.split(r"(?<=[a-z)'\"])\.\s|\n", error.strip(), maxsplit=1)[0].rstrip(". ")
     return sentence if len(sentence) <= 160 else sentence[:157] + "..."
-
-
-def verdict(status: str, detail: str, *records: Record, also: Iterable[str] = ()) -> Verdict:
-    """A verdict that lists what the runs substituted."""
-    listed = list(dict.fromkeys([*(each for record in records for each in record.substitutions), *also]))
-    imports = [each[len(STOOD_IN_FOR) :] for each in listed if each.startswith(STOOD_IN_FOR)]
-    listed = [STOOD_IN_FOR + ", ".join(imports)] * bool(imports) + [
-        each for each in listed if not each.startswith(STOOD_IN_FOR)
-    ]
-    if len(listed) > _MOST_SUBSTITUTIONS:
-        listed[_MOST_SUBSTITUTIONS:] = [f"and {len(listed) - _MOST_SUBSTITUTIONS} more"]
-    return Verdict(status, detail[0].upper() + detail[1:] + ".", listed)
-
-
-def strongest(verdicts: Iterable[Verdict]) -> Verdict:
-    """The first verdict that settles the matter, else the most telling one. It takes no more than it needs."""
-    ranks = {"checked": 2, "not-reproduced": 1, "inconclusive": 0}
-    seen = []
-    for each in verdicts:
-        if each.status not in ranks:
-            return each
-        seen.append(each)
-    return max(seen, key=lambda each: ranks[each.status], default=UNREACHED)

@@ -6,29 +6,37 @@ import importlib
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from ..case import UNREACHED, Case, Verdict, brief
+from ..case import Case, brief
+from ..evidence import UNREACHED, Evidence, verdict
+from ..oracles import consult
 from ..reach.project import undefined_names
 
 if TYPE_CHECKING:
     from ..server import Server
 
 
-def perform(server: Server, job: dict[str, Any]) -> Verdict:
+def perform(server: Server, job: dict[str, Any]) -> dict[str, Any]:
+    return verdict(_evidence(server, job))
+
+
+def _evidence(server: Server, job: dict[str, Any]) -> Evidence:
     kind = f"..kinds.{job['kind']}"
     if not job["kind"].isidentifier() or importlib.util.find_spec(kind, __package__) is None:
-        return Verdict("inconclusive", f"The verifier has no probe of the kind {job['kind']}.")
+        return Evidence(f"the verifier has no probe of the kind {job['kind']}")
     case = Case(server, job)
     for path in {place.path for place in case.places("after").values() if place.is_python}:
         error = case.project("after").syntax_error(path)
         if error and not case.project("before").syntax_error(path):
-            return Verdict("rejected", f"The patched code does not compile: {error}.")
+            return Evidence(f"the patched code does not compile: {error}", cured=False)
         if error:
-            return Verdict("inconclusive", f"The interpreter cannot compile the file: {error}.")
+            return Evidence(f"the interpreter cannot compile the file: {error}")
         if lost := _lost_names(case, path):
-            return Verdict("rejected", f"The patched code uses {lost[0]}, which {path} does not define.")
-    result: Verdict = case.other_release() or importlib.import_module(kind, __package__).judge(case)
+            return Evidence(f"the patched code uses {lost[0]}, which {path} does not define", cured=False)
+    result: Evidence = case.other_release() or importlib.import_module(kind, __package__).judge(case)
     if result is UNREACHED and case.dead_end:
-        return Verdict("inconclusive", f"No arguments were found that lead to the line ({brief(case.dead_end)}).")
+        return Evidence(f"no arguments were found that lead to the line ({brief(case.dead_end)})")
+    if "oracle" in case.options and result.cured and result.agrees is not False and result.driver:
+        return consult(case, result._replace(oracle=None, agrees=None))
     return result
 
 

@@ -1,1 +1,1 @@
-"""One module for each kind of probe, named like it, with `judge(case: Case) -> Verdict`."""
+"""One module for each kind of probe, named like it, with `judge(case: Case) -> Evidence`."""

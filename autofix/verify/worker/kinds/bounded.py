@@ -6,7 +6,8 @@ import ast
 import operator
 from typing import Any, Callable, Iterator, Mapping
 
-from ..case import Case, Record, Verdict, verdict
+from ..case import Case, Record
+from ..evidence import Evidence, seen
 from ..reach.places import dotted, expression_at, locate
 from ..reach.program import Needs
 from ..running.observer import Observer, Scope
@@ -24,7 +25,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {"max": max, "min": min}
 _BOUNDS = ("at_least", "at_most")
 
 
-def judge(case: Case) -> Verdict:
+def judge(case: Case) -> Evidence:
     case.needs = Needs([str(term) for bound in _BOUNDS for term in case.options[bound]])
     records: list[Record] = []
     try:
@@ -32,7 +33,7 @@ def judge(case: Case) -> Verdict:
         if _fits(before) and "original" in case.versions:
             before = _numbers(case, "original", records)
     except LookupError as error:
-        return verdict("inconclusive", f"the values could not be worked out: {error.args[0]}", *records)
+        return seen(f"the values could not be worked out: {error.args[0]}", *records)
     bounds = [
         " + ".join(map(str, after[bound])) + word
         for bound, word in zip(_BOUNDS, (" needed", " allowed"))
@@ -41,8 +42,7 @@ def judge(case: Case) -> Verdict:
     detail = ", ".join([f"{before['value']} before", f"{after['value']} after", *bounds])
     if "not_run" in case.options:
         detail += f"; {case.options['not_run']} was not run"
-    status = "rejected" if not _fits(after) else "not-reproduced" if _fits(before) else "checked"
-    return verdict(status, detail, *records)
+    return seen(detail, *records, reproduced=False if _fits(before) else None, cured=_fits(after))
 
 
 def _fits(numbers: Mapping[str, Any]) -> bool:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..case import Case, ObserverName, Record, Verdict, strongest, verdict
-from ..evidence import broken_by_patch, other_changes
+from ..blaming import broken_by_patch, fails, other_changes
+from ..case import Case, ObserverName, Record
+from ..evidence import Evidence, seen, strongest
 from ..reach.program import Driver, Needs
 from ..running.observer import Observer, Scope
 from ..running.run import describe
 
 
-def judge(case: Case) -> Verdict:
+def judge(case: Case) -> Evidence:
     options = case.options
     case.needs = Needs([options["holds"], *options["given"].values()], options["inputs"])
     # What shows only after several visits, or on return, depends on statements that a slice would drop.
@@ -19,39 +20,39 @@ def judge(case: Case) -> Verdict:
     return strongest(along(case, driver, Watching) for driver in case.drivers(*ways, "call", "forced"))
 
 
-def along(case: Case, driver: Driver, observer: ObserverName) -> Verdict:
+def along(case: Case, driver: Driver, observer: ObserverName) -> Evidence:
     meaning = case.options["meaning"]
-    before = case.run(driver, "before", observer)
+    version, before = "before", case.run(driver, "before", observer)
     if _outcome(case, before) is True and "original" in case.versions:
-        before = case.run(driver, "original", observer)
+        version, before = "original", case.run(driver, "original", observer)
     was = _outcome(case, before)
     if was is True:
         is_faithful = driver.how == "script" and not before.stood_in and case.options["inputs"]
-        return verdict("not-reproduced" if is_faithful else "inconclusive", f"even without the fix, {meaning}", before)
+        return seen(f"even without the fix, {meaning}", before, reproduced=False if is_faithful else None)
     if was is not False:
-        return verdict("inconclusive", f"whether {meaning} is unknown: {was}", before)
+        return seen(f"whether {meaning} is unknown: {was}", before)
     after = case.run(driver, "after", observer)
     now, failure = _outcome(case, after), after.failure_in("at")
     if failure and broken_by_patch(case, driver, failure):
-        return verdict("rejected", f"the patched code fails with {failure}", after)
+        return fails(failure, after)
     inputs = [f"{case.places('before')[name].text} was {text}" for name, text in case.options["inputs"].items()]
     if now is True:
-        confirmed = verdict("confirmed", f"only with the fix, {meaning}", before, after, also=inputs)
-        return other_changes(case, driver, after) or confirmed
+        shown = seen(f"only with the fix, {meaning}", before, after, also=inputs, reproduced=True, cured=True)
+        return other_changes(case, driver, after) or shown._replace(driver=driver, version=version)
     if now is False:
         is_faithful = driver.how == "script" and not after.stood_in
         detail = f"even with the fix, it is not true that {meaning}"
-        return verdict("rejected" if is_faithful else "inconclusive", detail, after, also=inputs)
-    return verdict("inconclusive", f"whether {meaning} after the fix is unknown: {now}", after)
+        return seen(detail, after, also=inputs, reproduced=True, cured=False if is_faithful else None)
+    return seen(f"whether {meaning} after the fix is unknown: {now}", after)
 
 
 def _outcome(case: Case, record: Record) -> bool | str:
     """Whether the expression held on every visit, or why that is unknown."""
-    seen: list[bool | str] = record.notes.get("seen", [])
-    odd = next((each for each in seen if each is not True), None)
+    visits: list[bool | str] = record.notes.get("seen", [])
+    odd = next((each for each in visits if each is not True), None)
     if odd is not None:
         return odd
-    return len(seen) >= case.options["visits"] or record.obstacle("the place was not reached often enough")
+    return len(visits) >= case.options["visits"] or record.obstacle("the place was not reached often enough")
 
 
 class Watching(Observer):
@@ -89,12 +90,12 @@ class Watching(Observer):
     def _look(self, when: str, scope: Scope) -> None:
         if when != self.settings["when"]:
             return
-        seen = self.notes["seen"]
+        visits = self.notes["seen"]
         try:
-            seen.append(bool(scope.evaluate(self.settings["holds"], **self._values)))
+            visits.append(bool(scope.evaluate(self.settings["holds"], **self._values)))
         except Exception as error:
-            seen.append(describe(error))
+            visits.append(describe(error))
         if any(type(value).__name__ == "StandIn" for value in self._values.values()):
-            seen[-1] = "a value was a stand-in"
-        if seen[-1] is not True or len(seen) >= self.settings["visits"]:
+            visits[-1] = "a value was a stand-in"
+        if visits[-1] is not True or len(visits) >= self.settings["visits"]:
             self.run.finish()

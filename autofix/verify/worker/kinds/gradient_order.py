@@ -8,14 +8,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..case import Case, Verdict, strongest
+from ..case import Case
+from ..evidence import Evidence, strongest
 from ..reach.program import Needs
 from ..running.observer import Observer, Scope
 from ..running.run import describe
 from .effect import along
 
 
-def judge(case: Case) -> Verdict:
+def judge(case: Case) -> Evidence:
     case.options.update(visits=1, inputs={})
     case.needs = Needs([case.options["optimiser"]])
     return strongest(along(case, driver, Following) for driver in case.drivers("script", "call"))

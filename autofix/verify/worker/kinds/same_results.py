@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Mapping
 
-from ..case import Case, Failure, Record, Verdict, strongest, verdict
-from ..evidence import reproduce, unreproduced
+from ..case import Case, Failure, Record
+from ..differences import agree, size
+from ..evidence import Evidence, seen, strongest
 from ..reach.places import written_names
 from ..reach.program import Driver, Needs
+from ..reproducing import reproduce, unreproduced
 
 _AUTOGRAD_OBJECTS = r"modified inplace|modified by an inplace|in-place operation|view size is not compatible"
+_ORACLE = "lenient-run"
 _COLLECTING, _SEARCHING = "running.results:Collecting", "running.results:Searching"
 
 
-def judge(case: Case) -> Verdict:
+def judge(case: Case) -> Evidence:
     case.needs = Needs(strict=True, libraries=["torch"])
     drivers = case.drivers("script", "call", "forced", searching=("before", _SEARCHING))
     return strongest(_along(case, driver) for driver in drivers)
 
 
-def _along(case: Case, driver: Driver) -> Verdict:
+def _along(case: Case, driver: Driver) -> Evidence:
     error = case.options.get("error", _AUTOGRAD_OBJECTS)
     version, before, failure = reproduce(case, driver, _COLLECTING, error, semantics="plain")
     if failure is None:
@@ -27,7 +30,7 @@ def _along(case: Case, driver: Driver) -> Verdict:
     runs = _Runs(case, driver, failure.visits, _changed_names(case, version))
     reference = runs.collect(version, "lenient")
     if not reference.notes.get("sights") and not reference.passes["at"]:
-        return verdict("inconclusive", reference.obstacle("the reference did not get past the line"), reference)
+        return seen(reference.obstacle("the reference did not get past the line"), reference)
     if _has_gradients(reference):
         runs.changed = []  # looking at a view can refresh it, and so hide a fault of the patch
     after, remark = runs.collect("after", "steady"), ""
@@ -39,17 +42,17 @@ def _along(case: Case, driver: Driver) -> Verdict:
     if broken:
         is_the_users = broken.fatal or broken.matches(error)
         is_fair = is_the_users and not (broken.is_ours or case.is_known_fault(broken) or reference.problem)
-        return verdict("rejected" if is_fair else "inconclusive", f"the patched code fails with {broken}", after)
+        return seen(f"the patched code fails with {broken}", after, reproduced=True, cured=False if is_fair else None)
     if not after.passes["at"]:
-        return verdict("inconclusive", after.obstacle("the patched line was not reached"), after)
+        return seen(after.obstacle("the patched line was not reached"), after)
     sights = _shared_sights(reference, after)
     difference = _difference(reference, after, sights)
     if difference:
         if not _difference(reference, after, [sight for sight in sights if sight != "state"]):
-            return verdict("inconclusive", f"{difference}, and whether that is read later is unknown", after)
+            return seen(f"{difference}, and whether that is read later is unknown", after)
         if _difference(reference, runs.collect(version, "lenient"), sights):
-            return verdict("inconclusive", "the original's results differ from one run to the next", reference)
-        return verdict("rejected", difference, after)
+            return seen("the original's results differ from one run to the next", reference)
+        return seen(difference, after, reproduced=True, cured=True, oracle=_ORACLE, agrees=False)
     return _agreement(failure, reference, after, sights, remark)
 
 
@@ -63,15 +66,15 @@ class _Runs:
         return self._case.run(self._driver, version, _COLLECTING, {}, **settings)
 
 
-def _agreement(failure: Failure, reference: Record, after: Record, sights: list[str], remark: str) -> Verdict:
-    seen = [reference.notes["sights"][sight] for sight in sights]
+def _agreement(failure: Failure, reference: Record, after: Record, sights: list[str], remark: str) -> Evidence:
+    shared = [reference.notes["sights"][sight] for sight in sights]
     is_whole = any(not sight.startswith("changed") for sight in sights)
-    if not is_whole or not any(value["informative"] for sight in seen for value in sight["values"].values()):
-        return verdict("inconclusive", reference.obstacle("the patched line runs, but gave nothing to compare"), after)
-    if any(sight.get("gradients") for sight in seen):
+    if not is_whole or not any(value["informative"] for sight in shared for value in sight["values"].values()):
+        return seen(reference.obstacle("the patched line runs, but gave nothing to compare"), after)
+    if any(sight.get("gradients") for sight in shared):
         compared = "outputs and gradients equal the reference's, with randomised parameters"
-    elif any("failure" in sight for sight in seen):
-        return verdict("inconclusive", reference.obstacle("the outputs agree, but the gradients are unknown"), after)
+    elif any("failure" in sight for sight in shared):
+        return seen(reference.obstacle("the outputs agree, but the gradients are unknown"), after)
     else:
         compared = "outputs equal the reference's (they need no gradient)"
     if reference.failures and not _has_gradients(reference):
@@ -80,7 +83,8 @@ def _agreement(failure: Failure, reference: Record, after: Record, sights: list[
         )
     elif reference.fatal:
         remark += f"; both versions fail later ({reference.fatal})"
-    return verdict("confirmed", f"the original fails with {failure}; the patched code's {compared}{remark}", after)
+    account = f"the original fails with {failure}. The patched code's {compared}{remark}"
+    return seen(account, after, reproduced=True, cured=True, oracle=_ORACLE, agrees=True)
 
 
 def _changed_names(case: Case, version: str) -> list[str]:
@@ -91,7 +95,7 @@ def _changed_names(case: Case, version: str) -> list[str]:
 
 def _has_gradients(record: Record) -> bool:
     sights = record.notes.get("sights", {})
-    return any("gradients" in seen for name, seen in sights.items() if not name.startswith("changed"))
+    return any("gradients" in sight for name, sight in sights.items() if not name.startswith("changed"))
 
 
 def _new_failure(after: Record, reference: Record) -> Failure | None:
@@ -125,23 +129,11 @@ def _difference(reference: Record, other: Record, sights: list[str]) -> str | No
             actual = found["values"].get(name)
             if actual is None or actual["type"] != value["type"]:
                 return f"{name} is {actual['type'] if actual else 'missing'}, where the reference has {value['type']}"
-            if not _agree(value, actual, tolerance, 0):
+            if not agree(value, actual, tolerance, 0):
                 return f"{name} differs from the reference's"
         if "gradients" in expected and "gradients" in found:
-            floor = max(map(_size, expected["gradients"].values()), default=0) * 0.01
+            floor = max(map(size, expected["gradients"].values()), default=0) * 0.01
             for name in {*expected["gradients"], *found["gradients"]}:
-                if not _agree(expected["gradients"].get(name), found["gradients"].get(name), tolerance, floor):
+                if not agree(expected["gradients"].get(name), found["gradients"].get(name), tolerance, floor):
                     return "the outputs agree, but the gradients differ from the reference's"
     return None
-
-
-def _size(summary: Mapping[str, Any] | None) -> float:
-    return max(map(abs, summary["values"]), default=0.0) if summary else 0.0
-
-
-def _agree(one: Mapping[str, Any] | None, other: Mapping[str, Any] | None, tolerance: float, floor: float) -> bool:
-    """A missing gradient is zero. One that is far below `floor` is rounding noise."""
-    slack = tolerance * max(_size(one), floor) + 1e-9
-    if one is None or other is None:
-        return _size(one or other) <= slack
-    return all(abs(first - second) <= slack for first, second in zip(one["values"], other["values"]))

@@ -2,36 +2,42 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
-from ..case import Case, Verdict, strongest, verdict
-from ..evidence import broken_by_patch
+from ..blaming import broken_by_patch, fails
+from ..case import Case
+from ..evidence import Evidence, seen, strongest
 from ..reach.program import Driver
 from ..running.observer import Observer, Scope
 from ..running.stand_ins import StandIn
 from ..running.values import close
 
 _MOST_NUMBERS = 4096
+_ORACLE = "original-run"
 
 
-def judge(case: Case) -> Verdict:
+def judge(case: Case) -> Evidence:
     return strongest(_along(case, driver) for driver in case.drivers("slice", "script", "call"))
 
 
-def _along(case: Case, driver: Driver) -> Verdict:
+def _along(case: Case, driver: Driver) -> Evidence:
     before = case.run(driver, "before", Reading)
     if before.notes.get("value") is None:
-        return verdict("inconclusive", before.obstacle("its value cannot be compared"), before)
+        return seen(before.obstacle("its value cannot be compared"), before)
     after = case.run(driver, "after", Reading)
     failure = after.failure_in("at")
     if failure and broken_by_patch(case, driver, failure):
-        return verdict("rejected", f"the patched code fails with {failure}", after)
+        return fails(failure, after)
     if after.notes.get("value") is None:
-        return verdict("inconclusive", after.obstacle("the patched value cannot be compared"), after)
+        return seen(after.obstacle("the patched value cannot be compared"), after)
     if close(before.notes["value"], after.notes["value"]):
-        return verdict("checked", "the old and the new spelling give the same value", before, after)
+        is_warned = bool(before.notes["warnings"] > after.notes["warnings"])
+        account = "only the old spelling warns, and both" if is_warned else "the old and the new spelling"
+        same = seen(f"{account} give the same value", before, after, cured=True, oracle=_ORACLE, agrees=True)
+        return same._replace(reproduced=is_warned or None)
     is_repeatable = close(before.notes["value"], case.run(driver, "before", Reading).notes.get("value"))
-    return verdict("rejected" if is_repeatable else "inconclusive", "the new spelling gives another value", after)
+    return seen("the new spelling gives another value", after, oracle=_ORACLE, agrees=False if is_repeatable else None)
 
 
 def _plain(value: Any) -> Any:
@@ -47,6 +53,12 @@ def _plain(value: Any) -> Any:
 
 
 class Reading(Observer):
+    def entered(self, name: str, scope: Scope) -> None:
+        if name == "at":
+            self.notes["warnings"] = 0
+            warnings.simplefilter("always")
+            warnings.showwarning = lambda *_: self.notes.update(warnings=self.notes["warnings"] + 1)
+
     def valued(self, name: str, value: Any, scope: Scope) -> None:
         if name == "at":
             self.notes["value"] = None if isinstance(value, StandIn) or callable(value) else _plain(value)

@@ -7,10 +7,12 @@ import inspect
 import re
 from typing import Any, Iterator
 
-from ..case import Case, Failure, Record, Verdict, brief, strongest, verdict
-from ..evidence import broken_by_patch, other_changes, reproduce, statement_at, unreproduced
-from ..reach.places import dotted, header, locate
+from ..blaming import broken_by_patch, fails, other_changes
+from ..case import Case, Failure, Record, brief
+from ..evidence import Evidence, seen, strongest
+from ..reach.places import IMPORTS, dotted, header, locate
 from ..reach.program import Driver, Needs
+from ..reproducing import reproduce, statement_at, unreproduced
 from ..running.observer import Observer, Scope
 from ..running.run import describe
 from ..running.stand_ins import StandIn
@@ -19,14 +21,14 @@ from ..running.values import close
 _LONGEST_CLAIM = 60
 
 
-def judge(case: Case) -> Verdict:
+def judge(case: Case) -> Evidence:
     options = case.options
     sources = [options.get("holds", ""), options.get("equals", ""), *options["given"].values()]
     case.needs = Needs(sources, options["inputs"])
-    return strongest(_verdicts(case))
+    return strongest(_along_each(case))
 
 
-def _verdicts(case: Case) -> Iterator[Verdict]:
+def _along_each(case: Case) -> Iterator[Evidence]:
     syntax_error = case.project("before").syntax_error(case.places("before")["at"].path) if case.site("after") else None
     # Made-up arguments suit tensor code. Elsewhere the statement alone gets as far, and much sooner.
     is_about_tensors = case.options.get("library") in (None, "torch", "numpy")
@@ -35,47 +37,48 @@ def _verdicts(case: Case) -> Iterator[Verdict]:
     ):
         found = _compiles(case, driver, syntax_error) if syntax_error else _along(case, driver)
         yield found
-        if found.status == "checked":
+        if found.cured:
             return
     if syntax_error:
-        yield verdict("checked", f"the file compiles only after the fix ({brief(syntax_error)})")
+        yield seen(f"the file compiles only after the fix ({brief(syntax_error)})", reproduced=True, cured=True)
 
 
-def _compiles(case: Case, driver: Driver, syntax_error: str) -> Verdict:
+def _compiles(case: Case, driver: Driver, syntax_error: str) -> Evidence:
     after = case.run(driver, "after", Working, goal="at", needed=1)
     if after.passes["at"] and not after.stood_in:
-        return verdict("confirmed", f"the original fails with {brief(syntax_error)}; the patched line runs", after)
-    return verdict("inconclusive", after.obstacle(), after)
+        account = f"the original fails with {brief(syntax_error)}; the patched line runs"
+        return seen(account, after, reproduced=True, cured=True, driver=driver)
+    return seen(after.obstacle(), after)
 
 
-def _along(case: Case, driver: Driver) -> Verdict:
+def _along(case: Case, driver: Driver) -> Evidence:
     version, before, failure = reproduce(case, driver, Failing, case.options["error"])
     if failure is None and driver.how in ("slice", "script") and not driver.forced:
-        # Releases word their errors differently. Any error of the user's own counts, if the fix cures it.
+        # Releases word their errors differently. That another error is cured shows less, but something.
         other = next((each for each in before.failures[:1] if not each.is_ours and _concerns(case, each)), None)
-        cured = other and _after_fix(case, driver, version, before, other)
-        if cured and cured.status == "confirmed":
-            return cured
+        found = other and _after_fix(case, driver, version, before, other)
+        if found and found.cured and found.reproduced and found.agrees is not False:
+            return found._replace(reproduced=None)
     if failure is None:
         if before.passes["at"] or not before.notes.get("misfit"):
             return unreproduced(case, driver, before)
         after = case.run(driver, "after", Working, goal="at", needed=1)
         return _by_signature(case, before, after) or unreproduced(case, driver, before)
-    return _after_fix(case, driver, version, before, failure)
+    return _after_fix(case, driver, version, before, failure)._replace(driver=driver, version=version)
 
 
 def _concerns(case: Case, failure: Failure) -> bool:
     return "at" in failure.through or (case.site("after") is None and not failure.error.startswith("ModuleNotFound"))
 
 
-def _after_fix(case: Case, driver: Driver, version: str, before: Record, failure: Failure) -> Verdict:
+def _after_fix(case: Case, driver: Driver, version: str, before: Record, failure: Failure) -> Evidence:
     goal, needed, more = "at", max(failure.visits.get("at", 1), 1), {}
     if not any(name.startswith(("at", "twin")) for name in failure.through):
         places = [
             failure.frames and statement_at(case, each, failure.frames[-1], version) for each in (version, "after")
         ]
         if not places[0] or not places[1]:
-            return verdict("inconclusive", f"the statement that fails with {failure} is gone after the fix", before)
+            return seen(f"the statement that fails with {failure} is gone after the fix", before)
         goal, needed, more = "later", 1, {"later": places[1]}
         if len(failure.frames) > 1 or before.entries["at"] > 1 or _is_in_loop(case, version, places[0]):
             needed = (
@@ -87,7 +90,7 @@ def _after_fix(case: Case, driver: Driver, version: str, before: Record, failure
     after = case.run(driver, "after", Working, more, goal=goal, needed=needed)
     ran_out = after.passes[goal] and not (after.problem or after.fatal or after.failure_in(goal))
     if after.passes[goal] >= needed or ran_out:
-        return other_changes(case, driver, after) or _by_invariant(case, driver, failure, before, after)
+        return other_changes(case, driver, after) or _by_invariant(case, failure, before, after)
     return _still_failing(case, driver, failure, before, after, goal)
 
 
@@ -96,17 +99,32 @@ def _is_in_loop(case: Case, version: str, place: Any) -> bool:
     return any(isinstance(node, (ast.For, ast.While)) for node in around)
 
 
-def _by_invariant(case: Case, driver: Driver, failure: Failure, before: Record, after: Record) -> Verdict:
+def _by_invariant(case: Case, failure: Failure, before: Record, after: Record) -> Evidence:
     claims = {name: _claim(name, case.options[name]) for name in ("holds", "equals") if name in case.options}
     for name, claim in claims.items():
         outcome = after.notes.get(name, "the place was not reached")
         if outcome is False:
-            status = "inconclusive" if after.notes.get("unreal") else "rejected"
-            return verdict(status, f"the patched line runs, but it is not true that {claim}", after)
+            cured = None if after.notes.get("unreal") else False
+            return seen(f"the patched line runs, but it is not true that {claim}", after, reproduced=True, cured=cured)
         if outcome is not True:
-            return verdict("inconclusive", f"the patched line runs, but whether {claim} is unknown ({outcome})", after)
+            unknown = f"the patched code runs, but whether {claim} is unknown ({brief(outcome)})"
+            return seen(f"the original fails with {failure}; {unknown}", after, reproduced=True, cured=True)
     shown = "".join(f", and {claim}" for claim in claims.values())
-    return verdict("confirmed", f"the original fails with {failure}; the patched code runs{shown}", before, after)
+    account = f"the original fails with {failure}; the patched code runs{shown}"
+    found = seen(account, before, after, reproduced=True, cured=True)
+    return found._replace(oracle="stated-value", agrees=True) if "equals" in claims and _is_local(case) else found
+
+
+def _is_local(case: Case) -> bool:
+    """Whether the fix changes only imports and the expression at `at`. If not, `equals` reads what the fix made."""
+    places = case.places("after")
+    at = places["at"]
+    return all(
+        (place.path == at.path and at.start <= place.start and place.end <= at.end)
+        or all(isinstance(node, IMPORTS) for node in getattr(case.site("after", name), "statements", [None]))
+        for name, place in places.items()
+        if name.startswith("change")
+    )
 
 
 def _claim(name: str, source: str) -> str:
@@ -116,35 +134,32 @@ def _claim(name: str, source: str) -> str:
     return f"its result equals `{source}`" if is_short else "its result equals the reference's"
 
 
-def _still_failing(case: Case, driver: Driver, failure: Failure, before: Record, after: Record, goal: str) -> Verdict:
+def _still_failing(case: Case, driver: Driver, failure: Failure, before: Record, after: Record, goal: str) -> Evidence:
     elsewhere = other_changes(case, driver, after)
     again = after.failure_in(goal)
     if elsewhere or again is None:
-        return elsewhere or verdict("inconclusive", after.obstacle("the patched line was not reached"), after)
+        return elsewhere or seen(after.obstacle("the patched line was not reached"), after)
     expression_passed = goal == "at" and after.notes.get("valued") and not before.notes.get("valued")
     is_same = again.error == failure.error and not expression_passed and after.failures[0] is again
     if (is_same and not case.is_known_fault(again)) or broken_by_patch(case, driver, again):
-        return verdict("rejected", f"the patched code fails with {again}", after)
-    has_invariant = "holds" in case.options or "equals" in case.options
-    if expression_passed and not has_invariant:
+        return fails(again, after)._replace(reproduced=True)
+    if expression_passed and after.notes.get("equals") is not False:
         detail = (
             f"the original fails with {failure}; the patched expression evaluates, but not the rest of the statement"
         )
-        return verdict("checked", f"{detail} ({again})", before, after)
-    unknown = verdict("inconclusive", f"the original fails with {failure}; the patched code fails with {again}", after)
+        return seen(f"{detail} ({again})", before, after, reproduced=True, cured=True)
+    unknown = seen(f"the original fails with {failure}; the patched code fails with {again}", after, reproduced=True)
     return _by_signature(case, before, after) or unknown
 
 
-def _by_signature(case: Case, before: Record, after: Record) -> Verdict | None:
+def _by_signature(case: Case, before: Record, after: Record) -> Evidence | None:
     """Another misfit that both versions have is another fault."""
     was, now = (set(record.notes.get("misfit", ())) for record in (before, after))
     if not now < was or not after.notes.get("bound"):
         return None
-    if "holds" in case.options or "equals" in case.options:
-        return None
     stopped = after.failure_in("at")
     detail = f"the real signature takes the patched arguments, but not the original's ({brief(min(was - now))})"
-    return verdict("checked", detail + (f"; the call could not be run ({stopped})" if stopped else ""), before, after)
+    return seen(detail + (f"; the call could not be run ({stopped})" if stopped else ""), before, after, cured=True)
 
 
 class Failing(Observer):

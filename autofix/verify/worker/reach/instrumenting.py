@@ -70,6 +70,8 @@ class _Values(ast.NodeTransformer):
         if id(node) in self.marks.replaced:
             result = _parsed(self.marks.replaced[id(node)], node).value
         for name in self.marks.valued.get(id(node), ()):
+            if isinstance(node, ast.Call):
+                node.func = _hook("callee", node.func, ast.Constant(name), node.func)
             result = _hook("value", node, ast.Constant(name), result)
         return result
 

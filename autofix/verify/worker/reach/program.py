@@ -160,7 +160,7 @@ class Program:
                 marks.watched.setdefault(id(statement), []).append(name + ends)
             if value is None and isinstance(last, (ast.Assign, ast.AnnAssign, ast.Return, ast.Expr)):
                 value = last.value
-            if value is not None and not name.startswith(("change", "twin")):
+            if value is not None and not name.startswith(("change", "twin", "to edit")):
                 marks.valued.setdefault(id(value), []).append(name)
         if "at" in self.sites:
             marks.followed = self.sites["at"].function

@@ -51,6 +51,14 @@ class Observer:
     def entered(self, name: str, scope: Scope) -> None:
         """A watched statement is about to run."""
 
+    def callee(self, name: str, callee: Any, scope: Scope) -> Any:
+        """What a watched call is to call."""
+        return callee
+
+    def substitute(self, name: str, value: Any, scope: Scope) -> Any:
+        """What a watched expression is to give."""
+        return value
+
     def valued(self, name: str, value: Any, scope: Scope) -> None:
         """A watched expression has been evaluated."""
 
@@ -72,5 +80,11 @@ class Observer:
     def differentiating(self, losses: Any) -> None:
         """The user's code is about to call `backward`."""
 
+    def differentiated(self) -> None:
+        """That call has returned."""
+
     def ended(self) -> None:
         """The user's code has come to its end, or to an error."""
+
+    def finishing(self) -> None:
+        """The run is over, or is being cut off."""

@@ -6,6 +6,7 @@ import builtins
 import contextlib
 import functools
 import importlib
+import itertools
 import os
 import re
 import signal
@@ -13,7 +14,7 @@ import sys
 import traceback
 import warnings
 from collections import Counter
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any, Callable, Iterable, Iterator, NoReturn
 
 from ..isolation import Finish, out_of_time
@@ -32,6 +33,7 @@ from .watch import Watch
 _MOST_FAILURES = 200
 _BACKWARD_PASSES_IN_A_LOOP = 4
 _TRAINER_STEPS = 2
+_WORKER = os.path.dirname(os.path.dirname(__file__))
 
 
 def perform(order: dict[str, Any], finish: Finish) -> None:
@@ -85,6 +87,7 @@ class Run:
 
     def finish(self, problem: str | None = None, wanted: str | None = None) -> NoReturn:
         sys.settrace(None)
+        self.observer.finishing()
         self._deliver(
             {
                 "entries": self.entries,
@@ -103,6 +106,10 @@ class Run:
     def note(self, substitution: str) -> None:
         self.substitutions[substitution] = None
 
+    def end_within(self, seconds: float) -> None:
+        if hasattr(signal, "setitimer"):
+            signal.setitimer(signal.ITIMER_PROF, min(seconds, signal.getitimer(signal.ITIMER_PROF)[0]))
+
     def changes_ran(self) -> bool:
         return all(self.entries[name] and not self.inside[name] for name in self.program.sites if "change" in name)
 
@@ -120,6 +127,9 @@ class Run:
                 "through": [],
                 "visits": dict(self.entries),
                 "fatal": False,
+                **self._operation(error.__traceback__),
+                "after_stand_ins": self.stood_in,
+                "after_substitutions": bool(self.substitutions),
             }
             if len(self.failures) == _MOST_FAILURES:
                 del self.failures[_MOST_FAILURES // 2]
@@ -130,8 +140,13 @@ class Run:
         return Watch(self, names, Scope(sys._getframe(1)))
 
     def value(self, name: str, value: Any) -> Any:
-        self.observer.valued(name, value, Scope(sys._getframe(1)))
+        scope = Scope(sys._getframe(1))
+        value = self.observer.substitute(name, value, scope)
+        self.observer.valued(name, value, scope)
         return value
+
+    def callee(self, name: str, callee: Any) -> Any:
+        return self.observer.callee(name, callee, Scope(sys._getframe(1)))
 
     def call(self) -> contextlib.AbstractContextManager[None]:
         return self._following(sys._getframe(1))
@@ -177,6 +192,19 @@ class Run:
     def goes_on(self, line: int) -> bool:
         start = self._loop_starts.setdefault((id(sys._getframe(1)), line), self.backward_passes)
         return not self._has_trained_enough(start)
+
+    def _operation(self, trace: TracebackType | None) -> dict[str, Any]:
+        """Python tells which expression raised from 3.11 on."""
+        ending, is_direct = None, False
+        while trace is not None:
+            code = trace.tb_frame.f_code
+            if self.importer.relative(code.co_filename) and hasattr(code, "co_positions"):
+                _, line, _, column = next(itertools.islice(code.co_positions(), trace.tb_lasti // 2, None))
+                ending, is_direct = None if column is None else [line, column], True
+            elif not code.co_filename.startswith(_WORKER):
+                is_direct = False
+            trace = trace.tb_next
+        return {"operation_end": ending, "is_direct": is_direct}
 
     def _few(self, items: Iterator[Any], start: int) -> Iterator[Any]:
         for item in items:
@@ -260,6 +288,7 @@ class Run:
                 self.observer.differentiating(tensors)
                 backward(tensors, *arguments, **keywords)
                 self.entries["finished backward"] += 1
+                self.observer.differentiated()
             finally:
                 self.inside["backward"] -= 1
 

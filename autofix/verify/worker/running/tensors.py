@@ -70,15 +70,8 @@ class Parameters:
                 tensor.data += (scale * _noise(tensor.shape, len(self._numbers))).to(tensor.dtype)
 
     def gradients(self, outputs: list[Any]) -> dict[str, Any]:
-        """Of a fixed random mixture of the outputs, for every leaf that they depend on."""
-        tracked = [pair for pair in enumerate(outputs) if pair[1].grad_fn is not None]
-        leaves = _leaves([output for _, output in tracked])
-        if not leaves:
-            return {}
-        with torch.enable_grad():
-            mixture = sum((output * _noise(output.shape, index)).sum().real for index, output in tracked)
         found: dict[str, Any] = {}
-        for leaf, gradient in zip(leaves, torch.autograd.grad(mixture, leaves, retain_graph=True, allow_unused=True)):
+        for leaf, gradient in gradients_of(outputs):
             if gradient is not None:
                 found[self._name(leaf)] = found.get(self._name(leaf), 0) + gradient
         return {name: summary(gradient) for name, gradient in found.items()}
@@ -89,7 +82,18 @@ class Parameters:
         return f"{list(leaf.shape)} " + " ".join(f"{value:.2g}" for value in leaf.detach().flatten()[:3].tolist())
 
 
-def _leaves(outputs: list[Any]) -> list[Any]:
+def gradients_of(outputs: list[Any]) -> list[tuple[Any, Any]]:
+    """Every leaf that the outputs depend on, with the gradient of a fixed random mixture of them."""
+    tracked = [pair for pair in enumerate(outputs) if pair[1].grad_fn is not None]
+    found = leaves([output for _, output in tracked])
+    if not found:
+        return []
+    with torch.enable_grad():
+        mixture = sum((output * _noise(output.shape, index)).sum().real for index, output in tracked)
+    return list(zip(found, torch.autograd.grad(mixture, found, retain_graph=True, allow_unused=True)))
+
+
+def leaves(outputs: list[Any]) -> list[Any]:
     nodes = [output.grad_fn for output in outputs if output.grad_fn is not None]
     seen = set(nodes)
     for node in nodes:
