@@ -5,9 +5,13 @@ import re
 
 from autofix.rules import (
     Edits,
+    Module,
     bindings_at,
     has_reached,
+    imported_bindings,
+    imported_paths,
     importers,
+    imports_library,
     is_bound_at,
     module_of,
     origins,
@@ -67,10 +71,31 @@ def _own_class(load: ast.Call, definition: ast.ClassDef) -> tuple[list[str], Edi
     name, home = definition.name, module_of(definition)
     if is_bound_at(load, name) and any(definition in origins(binding) for binding in bindings_at(load, name)):
         return [name], []
-    # A script's classes are saved under `__main__`, so importing them by the file's name does not help.
-    if home is module_of(load) or definition not in home.tree.body or not importers(home):
+    dotted = _import_path(module_of(load), home) if definition in home.tree.body else None
+    if dotted is None:
         return [], None
-    package = home.project.files.package_name(home.path.parent)
-    dotted = f"{package}.{home.path.stem}".removesuffix(".__init__").lstrip(".")
     written, imports = reference(load, f"{dotted}.{name}", from_import=True)
     return [written], imports
+
+
+def _import_path(user: Module, home: Module) -> str | None:
+    """The name under which the project imports `home`. A file names its classes by it, so no other would match them.
+
+    A script's classes are saved under `__main__`, and a module that imports `user` cannot be imported back.
+    """
+    others = importers(home)
+    if home is user or not others or user.path in imported_paths(home):
+        return None
+    for statement in user.nodes(ast.ImportFrom):
+        sources = (binding for alias in statement.names for binding in imported_bindings(alias))
+        names_home = statement.module and statement.module.endswith(home.path.stem)
+        if statement.level and names_home and any(module_of(source) is home for source in sources):
+            return "." * statement.level + (statement.module or "")
+    parts = home.path.with_suffix("").parts[: -1 if home.path.stem == "__init__" else None]
+    for witness in (user, *others, *(importers(user) or ())):
+        for at in range(len(parts)):
+            dotted = ".".join(parts[at:])
+            is_used = all(map(str.isidentifier, parts[at:])) and imports_library(witness, parts[at])
+            if is_used and user.project.files.module_path(user.folder, dotted, 0) == home.path:
+                return dotted
+    return None

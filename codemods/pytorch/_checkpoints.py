@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from autofix.rules import (
     Module,
@@ -28,12 +29,25 @@ _KEEP_THE_FILE = ("open", "str", "fspath", "abspath", "expanduser")
 @memoised()
 def nearby_modules(module: Module, word: str) -> tuple[Module, ...]:
     """The module itself, and those with this text that it imports, that import it, or that lie beside it."""
-    project, folder = module.project, module.path.parent
-    beside = [folder / name for name in project.files.listing(folder) if name.endswith(".py")]
-    groups = (imported_paths(module), beside, project.files.importers(module.path.stem))
-    paths = dict.fromkeys(path for group in groups if len(group) <= _MOST_NEIGHBOURS for path in group)
+    project = module.project
+    paths = dict.fromkeys(path for group in _neighbours(module) if len(group) <= _MOST_NEIGHBOURS for path in group)
     found = (project.module(path) for path in paths if word in (project.read_text(path) or ""))
     return tuple(dict.fromkeys(filter(None, (module, *found))))
+
+
+def _neighbours(module: Module) -> tuple[list[Path], ...]:
+    files, folder = module.project.files, module.path.parent
+    beside = [folder / name for name in files.listing(folder) if name.endswith(".py")]
+    return imported_paths(module), beside, files.importers(module.path.stem)
+
+
+def is_matched_by_path(load: ast.Call) -> bool:
+    """Whether `saved_values` names the file's writers by its path, with no neighbour left unread."""
+    path, module = argument(load, "f", 0), module_of(load)
+    if path is None or _written_to(path, _saves([module])):
+        return path is not None
+    is_complete = all(len(group) <= _MOST_NEIGHBOURS for group in _neighbours(module))
+    return is_complete and bool(_written_to(path, _saves(nearby_modules(module, "torch.save("))))
 
 
 def file_names(path: ast.AST, depth: int = 4) -> set[str]:

@@ -22,6 +22,7 @@ from autofix.rules import (
     parent,
     readers,
     text,
+    uses,
 )
 
 PASS_IT_ON = (
@@ -43,6 +44,16 @@ def later_uses(value: ast.expr, *, through_sums: bool = False) -> Iterator[ast.e
             if following not in seen:
                 seen.add(following)
                 queue.append(following)
+
+
+def all_uses(value: ast.expr) -> list[ast.expr]:
+    """Like `later_uses`, with no limit and also into the project's functions. For deciding on a fix."""
+    found = {value: None}
+    for node in (queue := [value]):
+        following = [use for use in (*_next_uses(node, False), *uses(node)) if use not in found]
+        found |= dict.fromkeys(following)
+        queue += dict.fromkeys(following)
+    return queue
 
 
 def _next_uses(node: ast.expr, through_sums: bool) -> list[ast.expr]:
@@ -115,12 +126,15 @@ def is_tested(node: ast.AST, words: str) -> bool:
     return False
 
 
-def is_mentioned_nearby(module: Module, *snippets: str) -> bool:
-    """Whether the module, a file that it imports or a file that imports it holds one of these. Nothing is parsed."""
+def is_mentioned_nearby(module: Module, *snippets: str, is_screen: bool = False) -> bool:
+    """Whether the module, a file that it imports or a file that imports it holds one of these. Nothing is parsed.
+
+    A screen, whose "no" only ends a search, reads the first few files alone.
+    """
     if any(snippet in module.source.text for snippet in snippets):
         return True
     files = module.project.files
-    paths = (*imported_paths(module), *files.importers(module.path.stem))[:_MOST_NEIGHBOURS]
+    paths = (*imported_paths(module), *files.importers(module.path.stem))[: _MOST_NEIGHBOURS if is_screen else None]
     return any(snippet in other for other in map(module.project.text_of, paths) for snippet in snippets)
 
 

@@ -16,13 +16,14 @@ batch = batch.cuda(non_blocking=True)
 
 ## Fix
 
-Safe for `cuda`, `to`, `copy_` and `type`. Elsewhere the argument belongs to another function, and is only reported.
+Safe for `cuda`, `to`, `copy_` and `type`. Elsewhere, and in the project's own methods of those names, the
+argument belongs to another function, and is only reported.
 """
 
 import ast
 from collections.abc import Iterator
 
-from autofix.rules import Finding, Module, finding, fix, last_name, parent, probes, rename, rule, span
+from autofix.rules import Finding, Module, callees, finding, fix, last_name, parent, probes, rename, rule, span
 
 _COPIES = ("cuda", "to", "copy_", "type", "type_as")
 
@@ -31,7 +32,7 @@ _COPIES = ("cuda", "to", "copy_", "type", "type_as")
 def check(module: Module) -> Iterator[Finding]:
     for keyword in module.keywords("async"):
         call = parent(keyword)
-        if isinstance(call, ast.Call) and last_name(call) in _COPIES:
+        if isinstance(call, ast.Call) and last_name(call) in _COPIES and not callees(call):
             yield finding(
                 keyword,
                 "`async` is a reserved word, so this file does not parse; the argument is now `non_blocking`.",

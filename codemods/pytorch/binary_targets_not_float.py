@@ -19,7 +19,8 @@ loss = criterion(discriminator(real), label)
 ## Fix
 
 Safe. Labels from `torch.full`, and labels that are later written to, become floats where they are made: a cast at the
-loss would come after `label.fill_(0.9)` has been truncated. Others are cast at the loss.
+loss would come after `label.fill_(0.9)` has been truncated. Others, and labels that are also needed as integers,
+are cast at the loss.
 """
 
 import ast
@@ -38,6 +39,7 @@ from autofix.rules import (
     is_call_to,
     keywords,
     last_name,
+    module_of,
     parent,
     probes,
     reference,
@@ -46,10 +48,10 @@ from autofix.rules import (
     span,
     text,
 )
-from autofix.rules.tensors import Typed, dtype_of
+from autofix.rules.tensors import Typed, dtype_of, layer_chains
 
-from ._data_uses import can_evaluate_twice, is_index, is_tested, later_uses
-from ._loss_calls import BINARY, WORDS, LossCall, losses
+from ._data_uses import all_uses, can_evaluate_twice, is_index, is_tested
+from ._loss_calls import BINARY, CLASSES, WORDS, LossCall, losses
 
 _ERRORS = (
     r"Found dtype \w+ but expected Float",
@@ -97,11 +99,20 @@ def _is_refused(module: Module, loss: LossCall, typed: Typed) -> bool:
 
 
 def _is_better_made_float(made: ast.Call) -> bool:
-    uses = list(later_uses(made))
-    if any(map(is_index, uses)):
+    uses = all_uses(made)
+    if any(is_index(use) or _must_stay_integral(use) for use in uses):
         return False
     is_plain_full = is_call_to(made, "torch.full") and keywords(made).lacks("dtype")
     return is_plain_full or any(_is_written(use) for use in uses)
+
+
+def _must_stay_integral(use: ast.expr) -> bool:
+    call = parent(use)
+    if not isinstance(call, ast.Call):
+        return False
+    is_class = any(loss.target is use for loss in losses(module_of(call), *CLASSES) if loss.kind)
+    is_looked_up = any(chain[0].kind.startswith("Embedding") for chain in layer_chains(call.func))
+    return is_class or is_looked_up or last_name(call) in ("one_hot", "embedding", "bincount")
 
 
 def _is_written(use: ast.expr) -> bool:

@@ -8,7 +8,7 @@
 
 Safe. `1 - mask` becomes `~mask`. In any other subtraction, and where the result is added or averaged or the `1` is
 written `1.0`, the bool tensor is cast to a number, unless the result is used as a mask. `-mask` may mean either, so its
-fix is unsafe.
+fix is unsafe. So is one whose result is used in both ways, or that a traceback cannot tell from its neighbours.
 """
 
 import ast
@@ -36,7 +36,7 @@ from autofix.rules import (
 )
 from autofix.rules.tensors import dtype_of, is_tensor
 
-from ._data_uses import PASS_IT_ON, can_evaluate_twice, is_index, is_tested, later_uses
+from ._data_uses import PASS_IT_ON, all_uses, can_evaluate_twice, is_index, is_tested
 
 _ERROR = r"(Subtraction|Negation), the `-` operator, (with|on) (a|two) bool tensors?"
 _GIVE_MASKS = ("eq", "ne", "gt", "ge", "lt", "le", "bool", "BoolTensor", "isnan", "isinf", "isfinite", "any", "all")
@@ -47,8 +47,17 @@ def check(module: Module) -> Iterator[Finding]:
     if not has_reached(module, "torch", "1.2"):
         return
     for difference in module.nodes(ast.BinOp):
-        if isinstance(difference.op, ast.Sub) and (masks := _bool_operands(difference)):
-            yield _subtraction(difference, masks)
+        if not isinstance(difference.op, ast.Sub):
+            continue
+        if masks := [side for side in (difference.left, difference.right) if _is_bool_tensor(side)]:
+            yield _subtraction(difference, masks, None)
+        elif _is_one(difference.left) and crashed_at(difference):
+            suspects = _suspects(statement(difference))
+            if suspects == [difference]:
+                yield _subtraction(difference, [difference.right], None)
+            elif [node for node in suspects if "mask" in text(node.right).lower()] == [difference]:
+                risk = "Of the subtractions in this statement, only its name says that this one has the bool tensor."
+                yield _subtraction(difference, [difference.right], risk)
     for negation in module.nodes(ast.UnaryOp):
         if isinstance(negation.op, ast.USub) and _is_bool_tensor(negation.operand):
             yield finding(
@@ -59,18 +68,9 @@ def check(module: Module) -> Iterator[Finding]:
             )
 
 
-def _bool_operands(difference: ast.BinOp) -> list[ast.expr]:
-    left, right = difference.left, difference.right
-    if found := [side for side in (left, right) if _is_bool_tensor(side)]:
-        return found
-    if _is_one(left) and crashed_at(difference) and dtype_of(right).dtype in (None, "bool"):
-        others = [node for node in ast.walk(statement(difference)) if isinstance(getattr(node, "op", None), ast.Sub)]
-        suspects = [
-            node for node in others if isinstance(node, ast.BinOp) and dtype_of(node.right).dtype in (None, "bool")
-        ]
-        named = [node for node in suspects if "mask" in text(node.right).lower()]
-        return [right] if [difference] in (suspects, named) else []
-    return []
+def _suspects(crashed: ast.stmt) -> list[ast.BinOp]:
+    differences = (node for node in ast.walk(crashed) if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Sub))
+    return [node for node in differences if dtype_of(node.right).dtype in (None, "bool")]
 
 
 def _is_bool_tensor(node: ast.expr) -> bool:
@@ -118,18 +118,20 @@ def _is_one(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and node.value == 1
 
 
-def _subtraction(difference: ast.BinOp, masks: list[ast.expr]) -> Finding:
+def _subtraction(difference: ast.BinOp, masks: list[ast.expr], risk: str | None) -> Finding:
     left, right = difference.left, difference.right
     expected = " - ".join(f"({text(side)})" + ".long()" * (side in masks) for side in (left, right))
     probe = probes.works(_ERROR, equals=expected if can_evaluate_twice(difference) else None)
-    uses = list(later_uses(difference))
+    uses = all_uses(difference)
     is_number = "." in text(left) or any(map(_needs_number, uses))
     if _is_one(left) and (not is_number or any(map(_needs_mask, uses))):
-        repair = fix("Invert it with `~`.", replace(difference, f"~{operand(right, '~')}"))
+        if any(map(_needs_number, uses)):
+            risk = "The result is used both as a mask and as a number; cast it where it is added or averaged."
+        repair = fix("Invert it with `~`.", replace(difference, f"~{operand(right, '~')}"), risk=risk)
         return finding(difference, "A bool tensor cannot be subtracted from 1.", fix=repair, probe=probe)
     other = dtype_of(left if right in masks else right)
     cast = ".long()" if other.is_tensor and other.is_integer else ".float()"
-    repair = fix("Cast it to a number.", *(append(mask, cast) for mask in masks))
+    repair = fix("Cast it to a number.", *(append(mask, cast) for mask in masks), risk=risk)
     return finding(difference, "Bool tensors cannot take part in a subtraction.", fix=repair, probe=probe)
 
 

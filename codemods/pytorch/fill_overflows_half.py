@@ -7,8 +7,9 @@ Under `model.half()` or float16 autocast, `scores.masked_fill(padding, -1e9)` be
 
 ## Fix
 
-Safe where the tensor is always float16. Unsafe where half precision is an option, since the value changes in float32
-too. Minus infinity would give NaN on a row that is masked entirely. bfloat16 has the range of float32 and needs no fix.
+Safe where the tensor is always float16. Unsafe where half precision is an option or the tensor's origin is unknown,
+since the value changes in float32 too. Minus infinity would give NaN on a row that is masked entirely. bfloat16 has the
+range of float32 and needs no fix.
 """
 
 import ast
@@ -89,11 +90,18 @@ def check(module: Module) -> Iterator[Finding]:
                 "Use the limit of the tensor's dtype.",
                 replace(value, code),
                 imports if named else [],
-                risk="The value changes in float32 too." if switch and switch.is_optional else None,
+                risk=_risk(switch, tensor) if switch else None,
             ),
             related=[(switch.node, "Half precision is turned on here.")] if switch else [],
             probe=probes.works(_ERROR, at=span(value), holds=f"math.isfinite(result) and abs(result) >= {_LARGEST}"),
         )
+
+
+def _risk(switch: Switch, tensor: ast.expr) -> str | None:
+    if switch.is_optional:
+        return "The value changes in float32 too."
+    is_shown = dtype_of(tensor).is_float or _is_product(tensor, 0)
+    return None if is_shown else "The model is float16, but the source does not show that this tensor is."
 
 
 def _writes(module: Module) -> Iterator[tuple[ast.expr, ast.expr | None, ast.expr | None]]:

@@ -29,11 +29,9 @@ from autofix.rules import (
     Finding,
     Module,
     append,
-    assigned_value,
     bound_name,
     callees,
     crashed_at,
-    definitions,
     enclosing,
     finding,
     fix,
@@ -66,7 +64,6 @@ _ERRORS = (
 _WEIGHTED = ("Linear", "Conv", "LSTM", "GRU", "RNN", "BatchNorm", "LayerNorm", "Transformer", "MultiheadAttention")
 _PASS_IT_ON = ("Flatten", "Unflatten", "Dropout", "Identity", "ReLU")
 _MAY_BRING_DOUBLES = r"backward|from_numpy|\bnp\.|numpy\.|float64|[dD]ouble"
-_LIKE_A_MODEL = r"(?i)model|net|coder|classif|regress|generator|discrim|policy|actor|critic|mlp|nn|lstm|head|^.$"
 _Entered = tuple[ast.Call, ...]
 
 
@@ -85,8 +82,9 @@ def check(module: Module) -> Iterator[Finding]:
                     yield _finding(given, layer.creation)
             elif not owner and typed.dtype is None and [given] == call.args and _is_blamed(module, call):
                 yield _finding(given, None)
-    if imports_library(module, "numpy") and not is_mentioned_nearby(module, ".double()", "set_default_"):
-        yield from _mixed_products(module)
+    products = list(_mixed_products(module)) if imports_library(module, "numpy") else []
+    if products and not is_mentioned_nearby(module, ".double()", "set_default_"):
+        yield from products
 
 
 def _is_blamed(module: Module, call: ast.Call) -> bool:
@@ -137,9 +135,6 @@ def _model_calls(module: Module) -> Iterator[ast.Call]:
 
 def _is_model(call: ast.Call) -> bool:
     if isinstance(call.args[0], ast.Constant | ast.JoinedStr) or qualified_name(call.func):
-        return False
-    is_passed_in = isinstance(call.func, ast.Name) and not any(map(assigned_value, definitions(call.func)))
-    if is_passed_in and not re.search(_LIKE_A_MODEL, text(call.func)) and not crashed_at(call):
         return False
     if chains := layer_chains(call.func):
         return not chains[0][-1].kind.endswith("Loss")

@@ -32,6 +32,7 @@ from autofix.rules import (
     finding,
     fix,
     is_bound_at,
+    is_call_to,
     is_version_guarded,
     keywords,
     last_name,
@@ -119,9 +120,17 @@ def _location(load: ast.Call) -> tuple[str, Edits]:
     for name in ("device", "DEVICE"):
         bindings = bindings_at(load, name) if is_bound_at(load, name) else []
         values = [assigned_value(binding) for binding in bindings]
-        if values and all(value and start(value) < start(load) and "cpu" in text(value) for value in values):
+        if values and all(value and start(value) < start(load) and _may_be_cpu(value) for value in values):
             return name, []
     return cpu, []
+
+
+def _may_be_cpu(device: ast.expr) -> bool:
+    is_made = isinstance(device, ast.Call) and is_call_to(device, "torch.device") and device.args
+    if is_made or isinstance(device, ast.IfExp):
+        choices = [device.body, device.orelse] if isinstance(device, ast.IfExp) else getattr(device, "args", [])
+        return any(map(_may_be_cpu, choices))
+    return "cpu" in possible_values(device)
 
 
 def _only_fills_a_model(use: ast.AST) -> bool:

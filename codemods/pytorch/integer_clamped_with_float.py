@@ -19,7 +19,7 @@ row = cells.long().clamp_(0, (gain[3] - 1).long())
 ## Fix
 
 Safe: the bound becomes an integer, as it implicitly did before. Unsafe for a bound such as `0.5`, which loses its
-fraction.
+fraction, and for one that may be a tensor of many elements.
 """
 
 import ast
@@ -69,7 +69,6 @@ def check(module: Module) -> Iterator[Finding]:
         bounds = [bound for bound in operands[1:] if dtype_of(bound).is_float or (has_crashed and _is_unknown(bound))]
         if not bounds or not (is_in_place or any(map(is_index, later_uses(call)))):
             continue
-        has_fraction = any(isinstance(value := constant(bound), float) and not value.is_integer() for bound in bounds)
         yield finding(
             call,
             "A float bound makes the result of this clamp a float, which "
@@ -77,7 +76,7 @@ def check(module: Module) -> Iterator[Finding]:
             fix=fix(
                 "Make the bound an integer.",
                 *map(_as_integer, bounds),
-                risk="The bound loses its fraction." if has_fraction else None,
+                risk=_risk(bounds, operands[1:]),
             ),
             probe=probes.works(
                 _ERROR if is_in_place else _INDEX_ERROR,
@@ -85,6 +84,16 @@ def check(module: Module) -> Iterator[Finding]:
                 equals=_expected(call, operands[0]),
             ),
         )
+
+
+def _risk(changed: list[ast.expr], bounds: list[ast.expr]) -> str | None:
+    if any(isinstance(value := constant(bound), float) and not value.is_integer() for bound in changed):
+        return "The bound loses its fraction."
+    # Beside a plain number, `clamp` takes only a single value.
+    is_single = any(isinstance(constant(bound), int | float) for bound in bounds)
+    if not is_single and any(dtype_of(bound).holder is None for bound in changed):
+        return "The source does not show that the bound is a single number."
+    return None
 
 
 def _is_unknown(bound: ast.expr) -> bool:

@@ -6,7 +6,8 @@
 
 ## Fix
 
-Safe. Objects of the project that have their own `next` are left alone.
+Safe, unless the file does not use torch and only a name suggests a loader. Objects of the project that have their own
+`next` are left alone.
 """
 
 import ast
@@ -55,14 +56,20 @@ def check(module: Module) -> Iterator[Finding]:
         iterator = call.func.value
         sources = [maker.node if not maker.picks else None for maker in makers(iterator)]
         is_known = bool(sources) and all(_lacks_next(module, source) for source in sources)
-        if (is_known and not _has_fallback(call)) or (crashed_at(call) and not callees(call)):
+        is_crash = crashed_at(call) and not callees(call)
+        if (is_known and not _has_fallback(call)) or is_crash:
+            is_shown = is_crash or imports_library(module, "torch") or all(map(_iterates_loader, sources))
             edits = (
                 rename(call.func, "__next__") if bindings_at(call, "next") else replace(call, f"next({text(iterator)})")
             )
             yield finding(
                 call,
                 "Iterators have no `next` method; the builtin `next` does that.",
-                fix=fix("Call the builtin `next`.", edits),
+                fix=fix(
+                    "Call the builtin `next`.",
+                    edits,
+                    risk=None if is_shown else "Only its name says that this is a `DataLoader`.",
+                ),
                 probe=probes.works(_ERROR),
             )
 
@@ -80,16 +87,23 @@ def _lacks_next(module: Module, source: ast.AST | None) -> bool:
         return False
     if is_call_to(source, "builtins.enumerate", "builtins.zip", "itertools.cycle"):
         return imports_library(module, "torch")
+    iterable = _iterated(source)
+    if iterable is None or any(map(_has_own_next, creators(iterable))) or not has_reached(module, "torch", "1.13"):
+        return False
+    return imports_library(module, "torch") or _iterates_loader(source) or "loader" in text(iterable).lower()
+
+
+def _iterated(source: ast.AST | None) -> ast.expr | None:
+    if not isinstance(source, ast.Call):
+        return None
     if is_call_to(source, "builtins.iter") and len(source.args) == 1:
-        iterable = source.args[0]
-    elif last_name(source) == "__iter__" and isinstance(source.func, ast.Attribute):
-        iterable = source.func.value
-    else:
-        return False
-    if any(map(_has_own_next, creators(iterable))) or not has_reached(module, "torch", "1.13"):
-        return False
-    is_loader = may_be_instance(iterable, "torch.utils.data.DataLoader") or "loader" in text(iterable).lower()
-    return is_loader or imports_library(module, "torch")
+        return source.args[0]
+    return source.func.value if last_name(source) == "__iter__" and isinstance(source.func, ast.Attribute) else None
+
+
+def _iterates_loader(source: ast.AST | None) -> bool:
+    iterable = _iterated(source)
+    return iterable is not None and may_be_instance(iterable, "torch.utils.data.DataLoader")
 
 
 def _has_own_next(creation: ast.AST) -> bool:

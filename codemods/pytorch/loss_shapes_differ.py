@@ -51,10 +51,11 @@ from autofix.rules import (
 )
 from autofix.rules.tensors import MORE, Shape, makers, rank, shape_of
 
-from ._data_uses import is_tested
+from ._data_uses import all_uses, is_tested
 from ._loss_calls import BINARY, CLASSES, WORDS, LossCall, losses
 
 _REGRESSION = ("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss")
+_MINDS_SHAPE = r"squeeze|view|reshape|flatten|\[:|\[\.\.\.|dim|cat\(|\(-?1\)|None"
 _ERRORS = (
     r"Target size \(.*\) must be the same as input size",
     r"Using a target size \(.*\) that is different to the input size",
@@ -137,9 +138,10 @@ def _best_place(loss: LossCall) -> ast.expr:
     value = assigned_value(bindings[0]) if len(bindings) == 1 else None
     if value is None or target is None or not isinstance(prediction, ast.Name):
         return prediction
-    others = [text(statement(use)) for use in readers(bindings[0], prediction.id) if use is not prediction]
-    minds_shape = any(re.search(r"squeeze|view|reshape|flatten|\[:|dim|cat\(|\(-?1\)|None", code) for code in others)
-    meets_target = any(re.search(rf"\b{target.id}\b", code) for code in others)
+    nearby = [statement(use) for use in readers(bindings[0], prediction.id) if use is not prediction]
+    meets_target = any(re.search(rf"\b{target.id}\b", text(other)) for other in nearby)
+    others = {statement(use) for use in all_uses(value)} - {statement(value), statement(prediction)}
+    minds_shape = any(re.search(_MINDS_SHAPE, text(other)) for other in others)
     return value if meets_target and not minds_shape else prediction
 
 

@@ -56,7 +56,7 @@ _ERRORS = (
 @rule(group="dtype-shape", words=_USERS, errors=_ERRORS)
 def check(module: Module) -> Iterator[Finding]:
     may_have_other_masks = module.mentions("triu", "tril") or is_mentioned_nearby(
-        module, ".byte()", "torch.uint8", "ByteTensor"
+        module, ".byte()", "torch.uint8", "ByteTensor", is_screen=True
     )
     for call in module.calls(*_USERS):
         function = qualified_name(call.func)

@@ -50,7 +50,9 @@ _KEEP_THE_STRIDES = ("transpose", "swapaxes", "moveaxis", "squeeze", "expand_dim
 @rule(group="dtype-shape", words=("torch",), errors=(_ERROR,))
 def check(module: Module) -> Iterator[Finding]:
     converted = list(_converted(module))
-    if not converted or not (crash_error(module) or is_mentioned_nearby(module, "::-1", ".flip", "rot90")):
+    if not converted or not (
+        crash_error(module) or is_mentioned_nearby(module, "::-1", ".flip", "rot90", is_screen=True)
+    ):
         return
     for array, needs_array in converted:
         paths = _flips(array, 0)

@@ -9,8 +9,8 @@ the same names in `torch.fft` take a length there, so a plain renaming runs and 
 
 ## Fix
 
-Safe when the number of dimensions and the flags are constants. Unsafe for a one-sided `irfft` without `signal_sizes`:
-the old function assumed an odd length, and the new one assumes an even length.
+Safe when the number of dimensions and `onesided` are constants. The length of `irfft` is written out: without
+`signal_sizes` the old function assumed an odd one, and the new one assumes an even one.
 """
 
 import ast
@@ -19,19 +19,22 @@ from collections.abc import Iterator
 from autofix.rules import (
     Finding,
     Module,
+    access_path,
     constant,
+    enclosing,
     finding,
     fix,
     has_reached,
     integer,
+    module_of,
     operand,
     probes,
     reference,
     rule,
     text,
+    unused_name,
 )
 
-from ._data_uses import can_evaluate_twice
 from ._removed_calls import OldCall, old_calls, rewritten
 
 _COMPLEX = ("input", "signal_ndim", "normalized")
@@ -57,22 +60,17 @@ def check(module: Module) -> Iterator[Finding]:
             continue
         assert dimensions is not None
         torch, imports = reference(old.call, "torch")
-        sizes = old.given.get("signal_sizes") if one_sided else None
-        guesses_length = old.name == "irfft" and one_sided and (sizes is None or constant(sizes) in (None, ()))
-        code = _new_code(old, torch, dimensions, one_sided, None if guesses_length else sizes)
+        make = _real_inverse if old.name == "irfft" else _transform
+        code = make(old, torch, dimensions, one_sided)
         yield finding(
             old.call,
             f"{message}, and its namesake in `torch.fft` has other arguments and results.",
             fix=fix(
                 "Use the `torch.fft` module, and keep the layout of the result.",
-                rewritten(old.call, old.call, code),
+                rewritten(old.call, old.call, code) if code else None,
                 imports,
-                risk="The result has an even length, where it had an odd one." if guesses_length else None,
             ),
-            probe=probes.works(
-                f"{_ERROR}|{_NOT_CALLABLE}",
-                equals=None if guesses_length else _with_numpy(old, dimensions, one_sided),
-            ),
+            probe=probes.works(f"{_ERROR}|{_NOT_CALLABLE}"),
         )
 
 
@@ -88,29 +86,35 @@ def _norm(old: OldCall) -> list[str]:
     return [f'norm="ortho" if {operand(old.given["normalized"], "|")} else None']
 
 
-def _new_code(old: OldCall, torch: str, dimensions: int, one_sided: bool, sizes: ast.expr | None) -> str:
-    source, is_inverse = old.given["input"], old.name.startswith("i")
-    function = (
-        "i" * is_inverse
-        + "r" * one_sided
-        + ("fft", "fft2", "fftn")[0 if not sizes and dimensions == 1 else 1 if dimensions == 2 else 2]
-    )
-    given = [text(source) if old.name == "rfft" else f"{torch}.view_as_complex({operand(source)}.contiguous())"]
-    given += [f"s={text(sizes)}"] if sizes else ["dim=(-3, -2, -1)"] if dimensions == 3 else []
-    transform = f"{torch}.fft.{function}({', '.join(given + _norm(old))})"
-    if old.name == "irfft":
-        return transform if one_sided else f"{transform}.real"
-    return f"{torch}.view_as_real({transform})"
+def _as_complex(old: OldCall, torch: str) -> str:
+    return f"{torch}.view_as_complex({operand(old.given['input'])}.contiguous())"
 
 
-def _with_numpy(old: OldCall, dimensions: int, one_sided: bool) -> str | None:
-    """The old function's result, computed without `torch.fft`."""
-    if not all(map(can_evaluate_twice, old.given.values())):
+def _transform(old: OldCall, torch: str, dimensions: int, one_sided: bool) -> str | None:
+    function = "i" * (old.name == "ifft") + "r" * one_sided + ("fft", "fft2", "fftn")[dimensions - 1]
+    given = [text(old.given["input"]) if old.name == "rfft" else _as_complex(old, torch)]
+    given += ["dim=(-3, -2, -1)"] * (dimensions == 3)
+    return f"{torch}.view_as_real({torch}.fft.{function}({', '.join(given + _norm(old))}))"
+
+
+def _real_inverse(old: OldCall, torch: str, dimensions: int, one_sided: bool) -> str | None:
+    """The old function read only half of a two-sided spectrum, and gave a one-sided one an odd length."""
+    source, spectrum, sizes = old.given["input"], _as_complex(old, torch), old.given.get("signal_sizes")
+    if sizes and constant(sizes) not in (None, ()) and getattr(sizes, "elts", True):
+        return f"{torch}.fft.irfftn({', '.join([spectrum, f's={text(sizes)}', *_norm(old)])})"
+    if access_path(source):
+        holder, last = text(source), -2
+    elif _can_name_values(old.call):
+        holder, last = unused_name(old.call, "spectrum"), -1
+        spectrum = f"({holder} := {spectrum})"
+    else:
         return None
-    values = f"({text(old.given['input'])}).detach().double().numpy()"
-    given = [values if old.name == "rfft" else f"{values} @ [1, 1j]", f"axes={tuple(range(-dimensions, 0))}"]
-    if one_sided and "signal_sizes" in old.given:
-        given.append(f"s=tuple({text(old.given['signal_sizes'])})")
-    function = "i" * old.name.startswith("i") + "r" * one_sided + "fftn"
-    transform = f"np.fft.{function}({', '.join(given + _norm(old))})"
-    return f"{transform}.real.copy()" if old.name == "irfft" else f"torch.view_as_real(torch.tensor({transform}))"
+    length = f"2 * {holder}.size({last}) - 1" if one_sided else f"{holder}.size({last})"
+    size = f"n={length}" if dimensions == 1 else f"s=({'-1, ' * (dimensions - 1)}{length})"
+    function = ("irfft", "irfft2", "irfftn")[dimensions - 1]
+    return f"{torch}.fft.{function}({', '.join([spectrum, size, *_norm(old)])})"
+
+
+def _can_name_values(call: ast.Call) -> bool:
+    """`:=` is refused in a comprehension's iterable and by TorchScript."""
+    return not enclosing(call, ast.comprehension) and not module_of(call).mentions("jit")

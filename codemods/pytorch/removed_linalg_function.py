@@ -1,7 +1,7 @@
 """`torch.solve`, `lstsq`, `symeig`, `eig` and `matrix_rank` were removed in favour of `torch.linalg`.
 
 The replacements differ: `solve` and `lstsq` take their arguments in the other order, `solve` returns no tuple, `eigh`
-reads the other triangle by default, and `eig` returns complex tensors.
+reads the other triangle by default, `eig` returns complex tensors, and `lstsq` no longer turns a vector into a column.
 
 ## Example
 
@@ -22,6 +22,7 @@ from autofix.rules import (
     Edits,
     Finding,
     Module,
+    access_path,
     constant,
     definitions,
     finding,
@@ -40,8 +41,9 @@ from autofix.rules import (
     statement,
     text,
 )
+from autofix.rules.tensors import rank, shape_of
 
-from ._data_uses import can_evaluate_twice, later_uses
+from ._data_uses import can_evaluate_twice
 from ._removed_calls import OldCall, old_calls, rewritten
 
 _SIGNATURES = {
@@ -52,7 +54,7 @@ _SIGNATURES = {
     "eig": ("input", "eigenvectors"),
     "matrix_rank": ("input", "tol", "symmetric"),
 }
-_REMOVED_IN = {"gesv": "1.2", "symeig": "2.0"}
+_REMOVED_IN = {"gesv": "1.2", "solve": "1.12", "symeig": "2.0"}
 _ERROR = r"This function was deprecated since version 1.9 and is now removed|has no attribute 'gesv'"
 
 
@@ -97,12 +99,14 @@ def _finding(old: OldCall) -> Finding:
             code = f"{torch}.view_as_real({torch}.linalg.eigvals({given['input']}))"
             holds = "result.shape == (len(operands[0]), 2)"
         else:
-            code = f"{torch}.linalg.{new}({given['A']}, {given['input']})" + ".solution" * (new == "lstsq")
+            columns = _as_columns(old.given["input"]) if new == "lstsq" else given["input"]
+            code = f"{torch}.linalg.{new}({given['A']}, {columns or given['input']})" + ".solution" * (new == "lstsq")
             holds = (
                 "torch.allclose(result, operands[1].pinverse() @ operands[0], atol=1e-2 * float(result.abs().max()))"
             )
-            is_cut = any(isinstance(getattr(parent(use), "slice", None), ast.Slice | ast.Tuple) for use in first.uses)
+            is_cut = bool(first.uses) and all(map(_is_cut, first.uses))
             risk = "The solution no longer ends with the residuals." if new == "lstsq" and not is_cut else None
+            risk = risk or (None if columns else "If the targets are a vector, the solution is no longer a column.")
     is_checked = holds and all(map(can_evaluate_twice, old.given.values()))
     return finding(
         old.call,
@@ -114,6 +118,29 @@ def _finding(old: OldCall) -> Finding:
             holds=holds if is_checked else None,
             given={"operands": operands} if is_checked else None,
         ),
+    )
+
+
+def _as_columns(targets: ast.expr) -> str | None:
+    """The old `lstsq` took a vector for a column, and gave a column."""
+    dimensions = rank(shape_of(targets))
+    if dimensions is not None:
+        return f"{operand(targets)}.unsqueeze(1)" if dimensions == 1 else text(targets)
+    return f"{text(targets)}.reshape(len({text(targets)}), -1)" if access_path(targets) else None
+
+
+def _is_cut(solution: ast.expr) -> bool:
+    """Whether only the first rows are ever read, as in `solution[:n]`."""
+    holder = parent(solution)
+    if isinstance(holder, ast.Assign) and isinstance(target := holder.targets[0], ast.Name):
+        return len(holder.targets) == 1 and all(map(_is_cut, readers(target, target.id)))
+    index = holder.slice if isinstance(holder, ast.Subscript) else None
+    rows = index.elts[0] if isinstance(index, ast.Tuple) and index.elts else index
+    return (
+        isinstance(rows, ast.Slice)
+        and (rows.lower is None or integer(rows.lower) == 0)
+        and rows.upper is not None
+        and not isinstance(rows.upper, ast.UnaryOp)
     )
 
 
@@ -134,7 +161,7 @@ def _first_result(call: ast.Call) -> _First | None:
     """None if the second result may be used."""
     holder = parent(call)
     if isinstance(holder, ast.expr) and _takes_first(holder):
-        return _First(holder, [], list(later_uses(holder)))
+        return _First(holder, [], [holder])
     target = holder.targets[0] if isinstance(holder, ast.Assign) and len(holder.targets) == 1 else None
     if isinstance(target, ast.Tuple | ast.List) and len(target.elts) == 2:
         kept, dropped = target.elts

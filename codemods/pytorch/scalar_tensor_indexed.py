@@ -8,7 +8,8 @@ Such tensors had one dimension before PyTorch 0.4.
 
 ## Fix
 
-Safe. A plain `loss[0]` loses only its index, so that it stays a tensor.
+Safe where the shape, a call of `backward()` or a traceback shows a single element; unsafe where only a name suggests
+it. A plain `loss[0]` loses only its index, so that it stays a tensor.
 """
 
 import ast
@@ -26,10 +27,12 @@ from autofix.rules import (
     is_version_guarded,
     keywords,
     last_name,
+    may_be_same,
     module_of,
     operand,
     parent,
     probes,
+    qualified_name,
     readers,
     replace,
     rule,
@@ -55,7 +58,8 @@ def check(module: Module) -> Iterator[Finding]:
     for access in filter(_takes_first, module.nodes(ast.Subscript)):
         tensor, conversions = _unconverted(access.value)
         is_named_so = re.search(_LIKE_A_SCALAR, last_name(tensor) or "")
-        has_crashed = crashed_at(access) and ((conversions and is_named_so) or _is_only_suspect(access))
+        is_blamed = crashed_at(access) and _is_only_suspect(access)
+        has_crashed = is_blamed or (crashed_at(access) and conversions and is_named_so)
         if not (conversions or has_crashed or is_named_so):
             continue
         shape = shape_of(tensor)
@@ -65,12 +69,14 @@ def check(module: Module) -> Iterator[Finding]:
             continue
         if is_version_guarded(access) or is_tested(access, r"dim\b|shape|size\(|isinstance"):
             continue
+        is_shown = is_scalar or is_blamed or _is_single(tensor)
+        risk = None if is_shown else "Only its name says that this tensor has a single element."
         yield finding(
             access,
             "This tensor has no dimensions, so it cannot be indexed.",
-            fix=fix("Read it with `.item()`.", replace(access, f"{operand(tensor)}.item()"))
+            fix=fix("Read it with `.item()`.", replace(access, f"{operand(tensor)}.item()"), risk=risk)
             if conversions
-            else fix("Drop the index.", replace(access, text(tensor))),
+            else fix("Drop the index.", replace(access, text(tensor)), risk=risk),
             probe=probes.works("|".join(_ERRORS), equals=f"({text(tensor)})" if can_evaluate_twice(tensor) else None),
         )
 
@@ -102,16 +108,39 @@ def _is_loss(tensor: ast.expr) -> bool:
     sources = [maker.node for maker in makers(tensor) if not maker.picks]
     if any(re.search(r"(zeros|ones|Tensor|tensor)\(|view\(1\)|unsqueeze", text(source)) for source in sources):
         return False
-    for binding in definitions(tensor) if isinstance(tensor, ast.Name) else ():
-        for reader in readers(binding, text(tensor)):
-            if any(map(_is_differentiated, later_uses(reader, through_sums=True))):
-                return True
+    if _is_single(tensor):
+        return True
     if re.fullmatch(r"(\w+_)?loss", last_name(tensor) or "") and not module_of(tensor).keywords("reduction", "reduce"):
         return True
     return bool(sources) and all(
         isinstance(source, ast.Call) and "criterion" in (last_name(source) or "") and not layer_chains(source.func)
         for source in sources
     )
+
+
+def _is_single(tensor: ast.expr) -> bool:
+    """Whether `backward()` is called on it, or on another result of the criterion that gives it."""
+    bindings = definitions(tensor) if isinstance(tensor, ast.Name) else ()
+    if any(_reaches_backward(reader) for binding in bindings for reader in readers(binding, text(tensor))):
+        return True
+    sources = makers(tensor)
+    return bool(sources) and all(not maker.picks and _gives_loss(maker.node) for maker in sources)
+
+
+def _gives_loss(source: ast.AST) -> bool:
+    if not isinstance(source, ast.Call):
+        return False
+    twins = module_of(source).calls(last_name(source) or "")
+    return any(_is_same_criterion(twin, source) and _reaches_backward(twin) for twin in twins)
+
+
+def _is_same_criterion(one: ast.Call, other: ast.Call) -> bool:
+    """A library's function is none, since its arguments decide whether it reduces."""
+    return one is other or (not qualified_name(one.func) and may_be_same(one.func, other.func))
+
+
+def _reaches_backward(value: ast.expr) -> bool:
+    return any(map(_is_differentiated, later_uses(value, through_sums=True)))
 
 
 def _is_differentiated(use: ast.expr) -> bool:

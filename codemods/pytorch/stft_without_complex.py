@@ -9,7 +9,8 @@ Both fail since PyTorch 2.0.
 ## Fix
 
 Safe: the result keeps its last dimension of real and imaginary parts, which `return_complex=True` alone would drop.
-Where the code treats the result as complex, only the argument is added.
+Where the code treats the result as complex, only the argument is added; that is unsafe if the one sign is `abs`,
+which the pairs took too.
 """
 
 import ast
@@ -40,7 +41,7 @@ from autofix.rules import (
 )
 from autofix.rules.tensors import dtype_of, makers
 
-from ._data_uses import later_uses
+from ._data_uses import all_uses
 
 _STFT_ERROR = r"stft requires the return_complex parameter"
 _ISTFT_ERROR = r"istft requires a complex-valued input tensor"
@@ -67,13 +68,16 @@ def check(module: Module) -> Iterator[Finding]:
                 "complex" in (last_name(made.node) or "") for made in makers(signal)
             ):
                 continue
-            uses = [last_name(parent(use)) for use in later_uses(call)]
-            wants_complex = any(use in _FOR_COMPLEX for use in uses) and not any(map(_picks_part, later_uses(call)))
+            uses = all_uses(call)
+            signs = {last_name(parent(use)) for use in uses}.intersection(_FOR_COMPLEX)
+            wants_complex = signs and not any(map(_picks_part, uses))
+            is_doubtful = wants_complex and signs <= {"abs"}
+            risk = "`abs` now gives the magnitude; on old releases it kept the two parts." if is_doubtful else None
             pairs = [] if wants_complex else [wrap(call, f"{torch}.view_as_real(", ")"), imports]
             yield finding(
                 call,
                 "`torch.stft` needs `return_complex` for a real signal.",
-                fix=fix("Ask for a complex result.", add_keywords(call, {"return_complex": "True"}), *pairs),
+                fix=fix("Ask for a complex result.", add_keywords(call, {"return_complex": "True"}), *pairs, risk=risk),
                 probe=probes.works(
                     _STFT_ERROR, holds="result.is_complex()" if wants_complex else "result.shape[-1] == 2"
                 ),

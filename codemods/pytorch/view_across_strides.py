@@ -26,10 +26,23 @@ fault is only reported.
 import ast
 from collections.abc import Iterator
 
-from autofix.rules import Finding, Module, crashed_at, finding, fix, parent, probes, rename, rule, span, text
+from autofix.rules import (
+    Finding,
+    Module,
+    crashed_at,
+    finding,
+    fix,
+    is_call_to,
+    parent,
+    probes,
+    rename,
+    rule,
+    span,
+    text,
+)
 from autofix.rules.tensors import named_dtype, view_obstacle
 
-from ._data_uses import can_evaluate_twice, is_tested, later_uses
+from ._data_uses import all_uses, can_evaluate_twice, is_tested
 
 _ERROR = r"view size is not compatible with input tensor's size and stride"
 _MESSAGE = "`view` cannot merge dimensions that lie apart in memory"
@@ -44,7 +57,7 @@ def check(module: Module) -> Iterator[Finding]:
         if not (cause or crashed_at(call)) or named_dtype(call.args[0]) or is_tested(call, "contiguous|stride"):
             continue
         related = [(cause, "The dimensions come apart here.")] if cause else []
-        if any(map(_is_written, later_uses(call))):
+        if any(map(_is_written, all_uses(call))):
             choices = "write to the tensor in its own shape, or reshape it and copy the result back"
             yield finding(call, f"{_MESSAGE}, and a copy would lose the write: {choices}.", related=related)
             continue
@@ -66,4 +79,8 @@ def _is_written(use: ast.expr) -> bool:
         return holder.value is use and isinstance(holder.ctx, ast.Store)
     if isinstance(holder, ast.Attribute) and holder.attr.endswith("_") and holder.attr != "requires_grad_":
         return isinstance(parent(parent(holder) or holder), ast.Expr)
+    if isinstance(holder, ast.keyword):
+        return holder.arg == "out"
+    if isinstance(holder, ast.Call) and holder.args[:1] == [use] and isinstance(parent(holder), ast.Expr):
+        return is_call_to(holder, "torch.*_", "torch.nn.init.*", "torch.distributed.*")
     return isinstance(holder, ast.AugAssign) and holder.target is use

@@ -10,7 +10,8 @@ model.load_state_dict(torch.load(path))
 ## Fix
 
 The load is changed, so that existing files still work: the prefix is taken off the keys, or the weights go into the
-wrapped model. Safe, unless `strict=False` has so far skipped every key in silence.
+wrapped model. Safe, unless `strict=False` has so far skipped every key in silence, or the load goes into the wrapped
+model and the file is not known to be the one that was saved.
 """
 
 import ast
@@ -31,14 +32,17 @@ from autofix.rules import (
     entries,
     finding,
     fix,
+    inherits,
     is_call_to,
     is_code,
     is_version_guarded,
     last_name,
+    method,
     module_of,
     operand,
     origins,
     probes,
+    project_classes,
     quoted,
     replace,
     rule,
@@ -48,12 +52,12 @@ from autofix.rules import (
     unused_name,
 )
 
-from ._checkpoints import nearby_modules, saved_values
+from ._checkpoints import is_matched_by_path, nearby_modules, saved_values
 from ._modules import makes_module
 
 _PREFIX = r"(?:module\.|_orig_mod\.)"
 _ERROR = rf"(?s)Error\(s\) in loading state_dict.*key\(s\) in state_dict: \"{_PREFIX}"
-_WRAPPERS = {"DataParallel": "module.", "DistributedDataParallel": "module.", "DDP": "module."}
+_WRAPPERS = ("torch.nn.*DataParallel", "apex.parallel.DistributedDataParallel")
 _RETURN_THE_MODEL = ("to", "cuda", "cpu", "train", "eval", "half", "float")
 
 
@@ -64,10 +68,15 @@ def check(module: Module) -> Iterator[Finding]:
         if state is None or not isinstance(call.func, ast.Attribute):
             continue
         model = call.func.value
-        saved, wanted = _from_error(call, model, state) or _from_source(module, call, model, state)
+        reported = _from_error(call, model, state)
+        saved, wanted = reported or _from_source(module, call, model, state)
         if saved == wanted:
             continue
         is_strict = (flag := argument(call, "strict", 1)) is None or constant(flag) is True
+        risk = None if is_strict else "The weights, which were skipped until now, are loaded."
+        # Keys without the prefix are left as they are, so only a load into the inner model depends on the right file.
+        if wanted and not reported and not all(map(is_matched_by_path, _loads(state))):
+            risk = risk or "The file may have been saved elsewhere, with other keys."
         inputs = _without_compiling(module, *map(module_of, _owners(state)))
         keys, own = (f"start with `{prefix}`" if prefix else "have no prefix" for prefix in (saved, wanted))
         yield finding(
@@ -77,7 +86,7 @@ def check(module: Module) -> Iterator[Finding]:
                 "Take the prefix off the keys." if saved else "Load into the wrapped model.",
                 _stripped(state, saved) if saved else [],
                 append(model, "." + wanted.rstrip(".")) if wanted else [],
-                risk=None if is_strict else "The weights, which were skipped until now, are loaded.",
+                risk=risk,
             ),
             probe=probes.works(_ERROR, inputs=inputs)
             if is_strict
@@ -108,7 +117,10 @@ def _from_error(call: ast.Call, model: ast.expr, state: ast.expr) -> tuple[str, 
 
 def _from_source(module: Module, call: ast.Call, model: ast.expr, state: ast.expr) -> tuple[str, str]:
     """A model that is only sometimes wrapped when it is saved counts as wrapped, unless the code sees to that."""
-    if not any(other.mentions(*_WRAPPERS, "compile") for other in nearby_modules(module, "torch.save(")):
+    if not any(
+        other.mentions("DataParallel", "DistributedDataParallel", "DDP", "compile")
+        for other in nearby_modules(module, "torch.save(")
+    ):
         return "", ""
     wanted = _prefixes(model)
     owners = [] if None in wanted else _owners(state)
@@ -146,6 +158,21 @@ def _owners(state: ast.AST, depth: int = 3) -> list[ast.expr]:
     return found
 
 
+def _loads(state: ast.AST) -> Iterator[ast.Call]:
+    for source in origins(state):
+        if isinstance(source, ast.Subscript):
+            yield from _loads(source.value)
+        elif isinstance(source, ast.Call) and is_call_to(source, "torch.load"):
+            yield source
+
+
+def _prefix_added(call: ast.Call) -> str | None:
+    if is_call_to(call, "torch.compile"):
+        return "_orig_mod."
+    is_heir = any(inherits(kind, *_WRAPPERS) and not method(kind, "state_dict") for kind in project_classes(call.func))
+    return "module." if is_heir or is_call_to(call, *_WRAPPERS) else None
+
+
 def _prefixes(model: ast.AST, depth: int = 4) -> set[str | None]:
     """What the keys of a model's state dict may start with. None stands for a model that is not known."""
     found: set[str | None] = set()
@@ -155,7 +182,7 @@ def _prefixes(model: ast.AST, depth: int = 4) -> set[str | None]:
             found.add(None)
         elif name in _RETURN_THE_MODEL and isinstance(source.func, ast.Attribute):
             found |= _prefixes(source.func.value, depth - 1)
-        elif source.args and (prefix := "_orig_mod." if is_call_to(source, "torch.compile") else _WRAPPERS.get(name)):
+        elif source.args and (prefix := _prefix_added(source)):
             found |= {None if inner is None else prefix + inner for inner in _prefixes(source.args[0], depth - 1)}
         else:
             found.add("" if makes_module(source) else None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from functools import reduce
 
 from autofix.analysis import values
@@ -26,6 +27,8 @@ from autofix.analysis.tensors.makers import Entered, Maker, Pick, facts, makers,
 from autofix.analysis.tensors.promotion import Holder, Typed, agreed, common_holder, may_yield, promoted
 from autofix.analysis.tensors.shapes import is_generator, shape_of
 from autofix.analysis.tree import is_code, last_name, module_of, parent, text
+
+_DEVICE_WORD = r"(?i)device|gpu|cuda|cpu|(?<![a-z])(dev|rank)(?![a-z])"
 
 
 @memoised(Typed())
@@ -221,10 +224,16 @@ def _converted(applied: Operation, entered: Entered) -> Typed:
 
 def is_device(node: ast.expr) -> bool:
     """Whether an argument of `.to` is a device, and not a dtype or a tensor."""
-    words = ("device", "dev", "gpu", "rank", "cuda", "cpu")
-    if any(word in text(node).lower() for word in words):
+    sources = values.origins(node)
+    if all(isinstance(made, ast.Constant) or last_name(made) == "device" for made in sources):
         return True
-    return all(isinstance(made, ast.Constant) or last_name(made) == "device" for made in values.origins(node))
+    if any(
+        is_code(made) and (named_dtype(made) or dtype_of(made).is_tensor)
+        for made in sources
+        if not isinstance(made, ast.Constant)
+    ):
+        return False
+    return bool(re.search(_DEVICE_WORD, text(node))) and "type" not in text(node)
 
 
 def _as_tensor(typed: Typed) -> Typed:
