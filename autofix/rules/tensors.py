@@ -6,7 +6,14 @@ from autofix.analysis.tensors.devices import device_of
 from autofix.analysis.tensors.dimensions import ANY, MORE, Shape, rank
 from autofix.analysis.tensors.dtypes import dtype_of, is_device, named_dtype
 from autofix.analysis.tensors.gradients import is_leaf, is_tracked, needs_gradient, runs_network
-from autofix.analysis.tensors.graphs import Backward, backward_calls, graph, is_differentiated, whole_graph
+from autofix.analysis.tensors.graphs import (
+    Backward,
+    backward_calls,
+    graph,
+    is_differentiated,
+    is_surely_differentiated,
+    whole_graph,
+)
 from autofix.analysis.tensors.hops import View
 from autofix.analysis.tensors.leaves import callers_values, freezes_anything, is_parameter
 from autofix.analysis.tensors.makers import Maker, makers
@@ -28,6 +35,7 @@ from autofix.analysis.tensors.operations import (
     method_called_on,
     operation,
 )
+from autofix.analysis.tensors.passing import sure_graph
 from autofix.analysis.tensors.pieces import Piece, piece_of
 from autofix.analysis.tensors.promotion import Typed
 from autofix.analysis.tensors.recognition import holds_tensor, is_tensor
@@ -74,6 +82,7 @@ __all__ = [
     "is_leaf",
     "is_parameter",
     "is_same_variable",
+    "is_surely_differentiated",
     "is_switched_off",
     "is_tensor",
     "is_tracked",
@@ -101,6 +110,7 @@ __all__ = [
     "selected",
     "shape_of",
     "size_of",
+    "sure_graph",
     "tensor_splits",
     "uses",
     "view_obstacle",

@@ -8,6 +8,7 @@ from autofix.rules import (
     Module,
     Probe,
     argument,
+    block,
     call_sites,
     callees,
     class_of_self,
@@ -19,6 +20,7 @@ from autofix.rules import (
     loops_around,
     memoised,
     module_of,
+    own_nodes,
     parent,
     probes,
     qualified_name,
@@ -31,6 +33,7 @@ from ._modules import makes_module
 from ._training import updated_networks
 
 _MOST_FUNCTIONS = 60
+_JUMPS = (ast.Break, ast.Continue, ast.Return)
 
 
 class Step(NamedTuple):
@@ -83,6 +86,11 @@ def reach(code: ast.AST) -> tuple[ast.AST, ...]:
     return tuple(found)
 
 
+def is_too_large(code: ast.AST) -> bool:
+    """Whether `reach` gave up, so that nothing can be said to be missing from it."""
+    return len(reach(code)) >= _MOST_FUNCTIONS
+
+
 def calls_run(code: ast.AST, *names: str) -> list[ast.Call]:
     return [call for part in reach(code) for call in module_of(part).calls(*names, within=part)]
 
@@ -116,6 +124,8 @@ def may_clear(code: ast.AST, step: Step) -> bool:
 
 
 def resets_by_hand(code: ast.AST) -> bool:
+    if is_too_large(code):
+        return True
     accesses = ((access, part) for part in reach(code) for access in module_of(part).attributes("grad", "_grad"))
     return any(_resets(access) for access, part in accesses if is_within(access, part))
 
@@ -176,6 +186,25 @@ def clearings(code: ast.AST, step: Step) -> list[ast.Expr]:
             if is_network or is_same_variable(cleared, step.optimiser):
                 found.append(holder)
     return found
+
+
+def end_of_step(step: Step, statements: list[ast.stmt] | None = None) -> ast.stmt:
+    """The statement of a block after which the step's gradients have served. The step's own block is the default."""
+    members = statements or block(step.statement)
+    last = next(member for member in members if is_within(step.call, member))
+    for member in members[members.index(last) + 1 :]:
+        if backward_passes(member) or any(own_nodes(member, kind) for kind in _JUMPS) or isinstance(member, _JUMPS):
+            break
+        if _uses_gradients(member):
+            last = member
+    return last
+
+
+def _uses_gradients(member: ast.stmt) -> bool:
+    stepped = calls_run(member, "step")
+    if any(other.call in stepped for module in set(map(module_of, stepped)) for other in steps(module)):
+        return True
+    return any(is_within(access, part) for part in reach(member) for access in module_of(part).attributes("grad"))
 
 
 def gradient_probe(expected: str, meaning: str, step: Step, backward: ast.Call) -> Probe:

@@ -40,7 +40,7 @@ from autofix.rules import (
     text,
 )
 
-from ._loops import Step, backward_passes, calls_run, clearings, gradient_probe, steps
+from ._loops import Step, backward_passes, calls_run, clearings, end_of_step, gradient_probe, steps
 
 
 @rule(group="silent", words=("zero_grad",))
@@ -125,11 +125,4 @@ def _clear_with_step(
         return move_statement(early, before=loop)
     if any(_is_among(member, conditional) and start(member) > start(step.call) for member in cleared):
         return remove_statement(early)
-    return move_statement(early, after=block(step.statement)[-1] if _reads_gradients(step) else step.statement)
-
-
-def _reads_gradients(step: Step) -> bool:
-    """Whether the statements after the step still look at them, or step another optimiser."""
-    siblings = block(step.statement)
-    later = siblings[siblings.index(step.statement) + 1 :]
-    return any(re.search(r"grad|\.step\(", text(member)) for member in later) and isinstance(later[-1], ast.Expr)
+    return move_statement(early, after=end_of_step(step, conditional))

@@ -22,6 +22,10 @@ Safe where both passes add up to one step: the first keeps the graph. With a ste
 loss gets the shared value detached. That is unsafe, since the first loss then no longer trains what computed it. A
 value that is computed once, before a loop of backward passes, is only reported: it may belong in the loop, or be meant
 as a constant.
+
+Keeping the graph is unsafe too where gradients are cleared between the passes, or a call there may take a step. A call
+that cannot be seen into may detach its input: a graph that is shared only through one is reported only with a
+traceback, and its fix is unsafe.
 """
 
 import ast
@@ -35,6 +39,7 @@ from autofix.rules import (
     ancestors,
     append,
     assigned_value,
+    callees,
     crashed_at,
     definitions,
     finding,
@@ -44,8 +49,10 @@ from autofix.rules import (
     last_name,
     loops_around,
     module_of,
+    own_nodes,
     parent,
     probes,
+    qualified_name,
     rule,
     span,
     start,
@@ -64,12 +71,15 @@ from autofix.rules.tensors import (
     needs_gradient,
     operation,
     runs_network,
+    sure_graph,
     views,
 )
 
+from ._loops import calls_run, is_optimiser
 from ._training import stale_forward, steps_between
 
 _ERROR = r"Trying to backward through the graph a second time"
+_UNSEEN = "The source does not show that this is the pass which frees the graph."
 _JOINS = ("cat", "concat", "stack")
 _STALE = r"needed for gradient computation has been modified by an inplace operation"
 
@@ -119,15 +129,40 @@ def _shared_with(first: Backward, second: Backward) -> Finding | None:
     bindings = {node for node in common if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     reads = _intermediate_reads(first, second) if bindings else []
     shared = [read for read in reads if bindings.issuperset(definitions(read)) and _is_still_held(read, later_nodes)]
+    sure = [read for read in shared if _is_in_both(read, first, second)]
+    shared = sure or (shared if crashed_at(second.call) else [])
     steps = steps_between(first.call, second.call) if shared else []
     if not shared or any(stale_forward(second, step) for step in steps):
         return None
     message = f"This backward pass goes through `{shared[0].id}`, whose graph the one before it has freed."
-    repair = _detach(first, [read for read in shared if read not in later_nodes]) if steps else _retain(first)
+    if steps:
+        repair = _detach(first, [read for read in shared if read not in later_nodes])
+    else:
+        repair = _retain(first, _doubt_between(first.call, second.call) if sure else _UNSEEN)
     if repair is None:
         message += " Detach it for the loss that should not train it, or compute it again."
     probe = probes.works(_ERROR, at=span(statement(second.call)))
     return finding(second.call, message, fix=repair, related=[(first.call, "the graph is freed here")], probe=probe)
+
+
+def _is_in_both(read: ast.Name, first: Backward, second: Backward) -> bool:
+    return read in sure_graph(first.loss) and _is_still_held(read, sure_graph(second.loss))
+
+
+def _doubt_between(first: ast.Call, second: ast.Call) -> str | None:
+    """Why the two passes may not add up to one step."""
+    for member in own_nodes(body_of(first), ast.Expr):
+        is_between = follows_in_same_pass(first, member) and follows_in_same_pass(member, second)
+        if is_between and (calls_run(member, "step", "zero_grad") or _is_unseen_command(member.value)):
+            return f"If `{text(member)}` ends a step, the first loss should get the shared value detached instead."
+    return None
+
+
+def _is_unseen_command(value: ast.expr) -> bool:
+    """A call that is given no data is made for its effect on some state."""
+    if not isinstance(value, ast.Call) or qualified_name(value.func) or callees(value):
+        return False
+    return not value.args or any(map(is_optimiser, value.args))
 
 
 def _is_still_held(read: ast.Name, later_nodes: frozenset[ast.AST]) -> bool:
@@ -143,11 +178,11 @@ def _may_exclude(first: ast.AST, second: ast.AST) -> bool:
     return has_own_test(first, second) and has_own_test(second, first) and not crashed_at(second)
 
 
-def _retain(first: Backward) -> Fix | None:
+def _retain(first: Backward, risk: str | None) -> Fix | None:
     is_free = len(first.call.args) <= 1 + (last_name(first.call) == "grad")
     is_unset = not any(keyword.arg == "retain_graph" for keyword in first.call.keywords)
     edits = add_keywords(first.call, {"retain_graph": "True"}) if is_free and is_unset else None
-    return fix("Let the first pass keep the graph.", edits)
+    return fix("Let the first pass keep the graph.", edits, risk=risk)
 
 
 def _detach(first: Backward, reads: list[ast.Name]) -> Fix | None:
@@ -175,6 +210,7 @@ def _made_before_loop(backward: Backward) -> Finding | None:
     if (backward.keeps_graph and not steps) or not _reads_earlier_result(loop):
         return None
     nodes = graph(backward.loss).nodes - backward.beyond
+    nodes &= nodes if crashed_at(backward.call) else sure_graph(backward.loss)
     names = (node for node in nodes if isinstance(node, ast.Name) and is_within(node, loop))
     for read in sorted(names, key=start):
         made = definitions(read)

@@ -18,29 +18,33 @@ from collections.abc import Iterator
 
 from autofix.rules import Finding, Module, block, finding, fix, last_name, move_statement, rule
 
-from ._loops import backward_passes, clearings, gradient_probe, is_optimiser, is_passed_in, steps
+from ._loops import backward_passes, clearings, end_of_step, gradient_probe, is_optimiser, is_passed_in, steps
 
 _LEAVE_GRADIENTS_EMPTY = ("clip_grad_norm_", "clip_grad_norm", "clip_grad_value_", "unscale_", "print", "zero_grad")
 
 
 @rule(group="silent", words=("zero_grad",))
 def check(module: Module) -> Iterator[Finding]:
-    for step in steps(module):
+    every = steps(module)
+    stepping = [step.statement for step in every]
+    reported: set[ast.stmt] = set()
+    for step in every:
         siblings = block(step.statement)
         earlier = siblings[: siblings.index(step.statement)]
         between: list[ast.stmt] = []
-        while earlier and _is_harmless(earlier[-1]):
+        while earlier and (_is_harmless(earlier[-1]) or earlier[-1] in stepping):
             between.append(earlier.pop())
-        cleared = [clearing for member in between for clearing in clearings(member, step)]
+        cleared = [clearing for member in between for clearing in clearings(member, step) if clearing not in reported]
         passes = [backward for member in earlier for backward in backward_passes(member)] if cleared else []
         # A proximal optimiser of the project's own needs no gradients.
         if passes and (is_optimiser(step.optimiser) or is_passed_in(step.optimiser)):
+            reported.add(cleared[0])
             yield finding(
                 cleared[0],
                 "This clears the gradients before the step has used them, so the step changes nothing.",
                 fix=fix(
                     "Clear the gradients after the step.",
-                    move_statement(cleared[0], after=step.statement),
+                    move_statement(cleared[0], after=end_of_step(step)),
                     risk="The model starts to train.",
                 ),
                 related=[(step.call, "this step has no gradients")],

@@ -25,6 +25,7 @@ from autofix.rules import (
     append,
     block,
     creators,
+    definitions,
     enclosing,
     enclosing_function,
     finding,
@@ -34,11 +35,14 @@ from autofix.rules import (
     insert_before,
     is_code,
     is_within,
+    module_of,
     operand,
     parent,
     probes,
+    root_name,
     rule,
     span,
+    start,
     statement,
     text,
 )
@@ -48,6 +52,7 @@ from ._loops import (
     Step,
     backward_passes,
     calls_run,
+    end_of_step,
     gradient_probe,
     is_optimiser,
     is_passed_in,
@@ -151,6 +156,10 @@ def _is_made_in(loop: ast.stmt, step: Step) -> bool:
     return any(is_code(made) and is_within(made, part) for made in creators(step.optimiser) for part in reach(loop))
 
 
+def _bindings(name: ast.Name | None) -> list[ast.AST]:
+    return [made for made in definitions(name) if module_of(made) is module_of(name)] if name else []
+
+
 def _clear(module: Module, step: Step, loop: ast.stmt) -> tuple[Edits, ast.Call]:
     """The edits, and the first backward pass that follows the clearing."""
     passes, siblings = backward_passes(loop), block(step.statement)
@@ -164,6 +173,7 @@ def _clear(module: Module, step: Step, loop: ast.stmt) -> tuple[Edits, ast.Call]
             if first and calls_run(member, "step"):
                 break
             first = member if backward_passes(member) else first
-    if first is None:
-        return insert_after(step.statement, code), passes[0]
+    root = root_name(step.optimiser)
+    if first is None or any(start(first) <= start(made) < start(step.call) for made in _bindings(root)):
+        return insert_after(end_of_step(step), code), passes[0]
     return insert_before(first, code), backward_passes(first)[0]

@@ -23,7 +23,8 @@ for batch in batches:
 ## Fix
 
 Unsafe, and only for a state: it is detached after the backward pass, and keeps its value. If the batches are unrelated,
-it should be reset instead.
+it should be reset instead. A state that a module keeps is detached on each call, and only reported where several calls
+make up one step.
 """
 
 import ast
@@ -39,6 +40,8 @@ from autofix.rules import (
     always_precedes,
     ancestors,
     assigned_value,
+    block,
+    call_sites,
     class_of_self,
     crashed_at,
     definitions,
@@ -76,6 +79,7 @@ from autofix.rules.tensors import (
     needs_gradient,
 )
 
+from ._loops import backward_passes
 from ._training import updated_networks
 
 _ERRORS = (
@@ -169,7 +173,7 @@ def _detached(name: str, given: list[View]) -> str | None:
 
 
 def _in_loop(read: ast.Name, source: ast.AST, backward: Backward) -> Finding:
-    member, repair = statement(backward.call), None
+    member, repair = _last_pass_through(source, backward), None
     is_sum = isinstance(parent(source), ast.AugAssign) or "loss" in read.id
     code = None if is_sum else _detached(read.id, list(bound(source)))
     if code and always_precedes(source, member):
@@ -181,7 +185,15 @@ def _in_loop(read: ast.Name, source: ast.AST, backward: Backward) -> Finding:
     advice = "Start it afresh in each step, or go backward once, after the loop." if is_sum else _CHOICES
     message = f"`{read.id}` still holds the last step's graph, which cannot be used again. {advice}"
     related = [(backward.call, "this goes back into the last step")]
-    return finding(statement(read), message, fix=repair, related=related, probe=_probe(member))
+    return finding(statement(read), message, fix=repair, related=related, probe=_probe(statement(backward.call)))
+
+
+def _last_pass_through(source: ast.AST, backward: Backward) -> ast.stmt:
+    """A later loss of the same step may still be computed from the state."""
+    member = statement(backward.call)
+    later = (other for other in backward_calls(body_of(member)) if source in graph(other.loss).nodes)
+    siblings = block(member)[block(member).index(member) :]
+    return max((each for other in later for each in siblings if is_within(other.call, each)), key=start, default=member)
 
 
 def _probe(at: ast.AST | None) -> Probe:
@@ -264,7 +276,19 @@ def _is_set_up(function: Function | None, store: ast.Attribute) -> bool:
     return function.name == "__init__" or is_first_use
 
 
+def _is_one_of_a_sequence(call: ast.Call) -> bool:
+    """Whether several calls lead to one backward pass, which has to go back through the state between them."""
+    holders = (holder for holder in ancestors(call) if isinstance(holder, ast.ListComp | ast.GeneratorExp))
+    repeating = next(holders, None) or next(iter(loops_around(call)), None)
+    if repeating is None or is_differentiated(call) is not True:
+        return False
+    passes = [each for each in backward_calls(body_of(call)) if is_within(each.call, repeating)]
+    return not any(_is_every_pass(each, repeating) for each in passes) if passes else not backward_passes(repeating)
+
+
 def _detach_on_entry(forward: ast.FunctionDef, store: ast.Attribute, code: str | None) -> Fix | None:
+    if any(map(_is_one_of_a_sequence, call_sites(forward))):
+        return None
     first = forward.body[ast.get_docstring(forward) is not None]
     guarded = code and f"if {text(store)} is not None:\n    {code}"
     return fix("Detach it on each call.", insert_before(first, guarded) if guarded else None, risk=_RISK)

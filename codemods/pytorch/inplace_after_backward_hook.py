@@ -16,8 +16,8 @@ features[0].register_full_backward_hook(record)
 
 ## Fix
 
-Safe: the activations and additions beside the hooked modules are made out of place. Only reported if they are in a
-library's model.
+Safe: the activations and additions beside the hooked modules are made out of place. Unsafe where the source leaves
+open which modules are hooked, and only reported if they are in a library's model.
 """
 
 import ast
@@ -73,7 +73,7 @@ def check(module: Module) -> Iterator[Finding]:
         hooked, networks = _hooked(hook, hook.func.value)
         if faults := dict(_faults({layer.root for layer in hooked}, networks)):
             related = [(place, "this works in place") for place in faults]
-            repair = fix("Make them out of place.", *faults.values())
+            repair = fix("Make them out of place.", *faults.values(), risk=_doubt(hook, hook.func.value))
             yield finding(hook, _MESSAGE, fix=repair, related=related, probe=probes.works(_ERROR))
         elif crash_error(module) or any(
             _is_in_place_model(layer.root) and _tested(hook) & {"ReLU"} for layer in networks
@@ -106,6 +106,16 @@ def _hooked(hook: ast.Call, receiver: ast.expr) -> tuple[list[View], list[View]]
         hooked += [layer for layer in inner if not tested or last_name(layer.root) in tested]
         networks += [*inner, *all_layers(view)]
     return hooked, networks
+
+
+def _doubt(hook: ast.Call, receiver: ast.expr) -> str | None:
+    is_picked = any(selected(view) is None and last_name(view.root) not in _LISTINGS for view in _resolved(receiver))
+    tests = (holder.test for holder in ancestors(hook) if isinstance(holder, ast.If))
+    is_listed = any(last_name(view.root) in _LISTINGS for view in _resolved(receiver))
+    is_filtered = is_listed and any(last_name(test) != "isinstance" for test in tests)
+    if crash_error(hook) or not (is_picked or is_filtered):
+        return None
+    return "The source does not show which modules get the hook, so the code may work as it is."
 
 
 def _tested(hook: ast.Call) -> set[str | None]:

@@ -19,7 +19,7 @@ with torch.no_grad():
 
 Safe. Initialisations and manual updates must reach the parameter, so they go under `no_grad`. A computation that only
 starts from the leaf, in `forward` or in a sum of losses, is made out of place. Unsafe where `forward` changes the
-parameter by its own name, since that may mean either.
+parameter by its own name, since that may mean either, and where no caller shows that gradients are on.
 """
 
 import ast
@@ -183,6 +183,8 @@ def _without_gradients(write: Write, updates: set[ast.stmt]) -> Fix | None:
     risk = (
         "`forward` then changes the parameter on every call, unseen by autograd." if forward_pass_of(member) else None
     )
+    if gradient_mode(member) is None and not crashed_at(write.node):
+        risk = risk or "Callers that the source does not show may turn gradients off, and then it works as it is."
     is_simple = not hasattr(member, "body")
     edits = indent_under(siblings[first], siblings[last], f"with {switch}():") if is_simple else None
     return fix("Change it under `no_grad`.", edits, imported, risk=risk)

@@ -22,8 +22,8 @@ query = query + bias
 
 Safe. The write is made out of place, or on a copy, and keeps its dtype where the project mixes precisions. If the
 tensor that was split is read afterwards, the pieces are joined again or taken as writable views, so that it still gets
-the update. Unsafe if a caller's input, or a parameter, no longer changes. Only reported where a `reshape` or the like
-leaves open which names share the update.
+the update. Unsafe if a caller's input, or a parameter, no longer changes, and outside a `forward` if nothing shows that
+the tensor needs a gradient. Only reported where a `reshape` or the like leaves open which names share the update.
 """
 
 import ast
@@ -122,6 +122,12 @@ def _is_refused(write: Write, piece: Piece) -> bool:
         is_plausible = (is_pure or (piece.split and write.only_reshapes)) and not _has_only_hidden_callers(write)
         tracked = bool(forward_pass_of(write.node) or (is_plausible and not _is_named_for_inference(write)))
     return bool(tracked) and gradients_enabled(write.node)
+
+
+def _may_be_untracked(write: Write, piece: Piece) -> bool:
+    """What a `forward` works on is taken to need a gradient. Elsewhere that has to be shown."""
+    is_shown = crashed_at(write.node) or is_tracked(piece.base) or any(map(needs_gradient, write.inputs))
+    return not (is_shown or forward_pass_of(write.node))
 
 
 def _has_only_hidden_callers(write: Write) -> bool:
@@ -256,6 +262,8 @@ def _finding(
     message += ", and autograd refuses to change it in place."
     if repair is None:
         message += " Other names share its memory: slice the tensor if they should see the change, or clone if not."
+    if repair and not repair.risk and _may_be_untracked(write, piece):
+        repair = repair._replace(risk="The source does not show that it needs a gradient, so it may work as it is.")
     places = [(piece.producer or piece.hop.node, "the tensor is taken apart here"), *(related or ())]
     probe = probes.works(_ERRORS[0]) if is_leaf(piece.base) else probes.same_results()
     return finding(write.node, message, fix=repair, related=places, probe=probe)

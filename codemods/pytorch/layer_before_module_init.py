@@ -20,7 +20,7 @@ class Net(nn.Module):
 ## Fix
 
 Safe: the call is added, completed, or moved above the first layer. If a base class needs arguments that are not known
-there, the fault is only reported.
+there, or its constructor depends on the statements that would then follow it, the fault is only reported.
 """
 
 import ast
@@ -54,6 +54,7 @@ from autofix.rules import (
     probes,
     project_classes,
     replace,
+    root_name,
     rule,
     span,
     start,
@@ -63,6 +64,7 @@ from autofix.rules import (
 
 _ERROR = r"cannot assign (module|parameters?|buffer) before Module.__init__\(\) call"
 _REGISTER = ("register_buffer", "register_parameter", "add_module")
+_CHANGING = ("pop", "update", "setdefault", "append", "extend", "insert", "remove")
 _TAKE_NOTHING = ("Module", "Sequential", "ModuleList", "ModuleDict", "LightningModule", "ABC", "object")
 
 
@@ -161,8 +163,39 @@ def _moved(owner: ast.ClassDef, constructor: ast.FunctionDef, base_call: ast.Cal
     made_here = [binding for binding in needed if start(constructor.body[0]) <= start(binding) < start(member)]
     if any(start(binding) >= start(anchor) for binding in made_here):
         return None
+    skipped = constructor.body[constructor.body.index(anchor) : constructor.body.index(member)]
+    if _changes_any(skipped, needed) or _base_uses_any(owner, skipped):
+        return None
     is_plain = not made_here and not base_call.args and not base_call.keywords and len(lineage(owner)) == 1
     return move_statement(member, before=_first_statement(constructor) if is_plain else anchor)
+
+
+def _changes_any(members: list[ast.stmt], bindings: list[ast.AST]) -> bool:
+    """`config.width = 8` or `options.pop("width")`, on a variable that the base constructor is given."""
+    for node in (node for member in members for node in ast.walk(member)):
+        is_changed = isinstance(node, ast.Attribute | ast.Subscript) and (
+            not isinstance(node.ctx, ast.Load) or last_name(node) in _CHANGING
+        )
+        root = root_name(node) if is_changed else None
+        if root and not class_of_self(root) and set(definitions(root)) & set(bindings):
+            return True
+    return False
+
+
+def _base_uses_any(owner: ast.ClassDef, members: list[ast.stmt]) -> bool:
+    """Whether a base constructor of the project reads or sets an attribute that these statements set."""
+    stores = (node for member in members for node in own_nodes(member, ast.Attribute))
+    names = {node.attr for node in stores if isinstance(node.ctx, ast.Store) and class_of_self(node.value)}
+    return not names.isdisjoint(node.attr for node in _accesses_by_base(owner))
+
+
+def _accesses_by_base(owner: ast.ClassDef) -> Iterator[ast.Attribute]:
+    run = list(dict.fromkeys(filter(None, (method(ancestor, "__init__") for ancestor in lineage(owner)[1:]))))
+    for function in run:
+        for access in own_nodes(function, ast.Attribute):
+            if class_of_self(access.value):
+                yield access
+                run += [called] if (called := method(owner, access.attr)) and called not in run else []
 
 
 def _added(owner: ast.ClassDef, constructor: ast.FunctionDef) -> Edits:
@@ -171,6 +204,10 @@ def _added(owner: ast.ClassDef, constructor: ast.FunctionDef) -> Edits:
         return None
     outside = [base for kind in lineage(owner) for base in kind.bases if not project_classes(base)]
     if not inherited and not all(last_name(base) in _TAKE_NOTHING for base in outside):
+        return None
+    accesses = list(_accesses_by_base(owner))
+    needed = {node.attr for node in accesses} - {node.attr for node in accesses if isinstance(node.ctx, ast.Store)}
+    if any(isinstance(node.ctx, ast.Store) and last_name(node) in needed for node in _candidates(constructor)):
         return None
     for line in constructor.body:
         value = line.value if isinstance(line, ast.Expr) else None

@@ -48,13 +48,20 @@ from autofix.rules import (
     Edit,
     Edits,
     Finding,
+    Function,
     Module,
+    attribute_stores,
     call_sites,
+    class_member,
     class_of_self,
+    creators,
+    enclosing,
+    enclosing_function,
     finding,
     fix,
     has_decorator,
     has_reached,
+    importers,
     insert_after,
     insert_before,
     is_within,
@@ -62,6 +69,7 @@ from autofix.rules import (
     method,
     module_of,
     own_nodes,
+    owner_of,
     parameters,
     parent,
     passed_for,
@@ -78,6 +86,7 @@ from ._functions import add_gradients, autograd_functions
 from ._out_of_place import joined
 
 _ERROR = r"Legacy autograd function with non-static forward method is deprecated"
+_UNBOUND = ("staticmethod", "classmethod")
 
 
 @rule(group="autograd", words=("Function", "InplaceFunction"), errors=(_ERROR,))
@@ -106,9 +115,11 @@ def _new_style(definition: ast.ClassDef) -> Edits:
     functions = {member.name: member for member in definition.body if isinstance(member, ast.FunctionDef)}
     constructor = functions.pop("__init__", None)
     forward, backward = functions.pop("forward", None), functions.pop("backward", None)
-    if not forward or not backward or any(not has_decorator(other, "staticmethod") for other in functions.values()):
+    if not forward or not backward or any(not has_decorator(other, *_UNBOUND) for other in functions.values()):
         return None
-    edits = [_as_static(function) for function in (forward, backward) if not has_decorator(function, "staticmethod")]
+    edits = [_as_static(function) for function in (forward, backward) if not has_decorator(function, *_UNBOUND)]
+    if constructor and has_decorator(forward, "classmethod"):
+        return None
     if constructor:
         edits.append(_absorb(constructor, forward, backward))
     return joined(*edits)
@@ -122,8 +133,17 @@ def _context_name(function: ast.FunctionDef) -> str:
 
 def _as_static(function: ast.FunctionDef) -> Edits:
     own = parameters(function)[0]
-    uses = [own, *readers(own, own.arg)] if own.arg != _context_name(function) else []
-    return joined(insert_before(function, "@staticmethod"), *(rename(use, "ctx") for use in uses))
+    names = {use: _holder_of(use, function) or _context_name(function) for use in (own, *readers(own, own.arg))}
+    renamed = (rename(use, name) for use, name in names.items() if name != own.arg)
+    return joined(insert_before(function, "@staticmethod"), *renamed)
+
+
+def _holder_of(use: ast.AST, function: ast.FunctionDef) -> str | None:
+    """The class's name, for a member of the class: the context is no instance of it."""
+    owner, access = owner_of(function), parent(use)
+    if owner is None or not isinstance(access, ast.Attribute) or attribute_stores(owner, access.attr):
+        return None
+    return owner.name if class_member(owner, access.attr) else None
 
 
 def _absorb(constructor: ast.FunctionDef, forward: ast.FunctionDef, backward: ast.FunctionDef) -> Edits:
@@ -182,18 +202,39 @@ def _calls_of(creation: ast.Call) -> list[ast.Call] | None:
     holder = parent(creation)
     target = holder.targets[0] if isinstance(holder, ast.Assign) and len(holder.targets) == 1 else None
     uses: list[ast.expr] = [creation]
-    if isinstance(target, ast.Name):
-        uses = [*readers(target, target.id)]
-    elif isinstance(target, ast.Attribute):
-        uses = [use for use in module_of(creation).attributes(target.attr) if use is not target]
+    if isinstance(target, ast.Name | ast.Attribute):
+        uses = [use for use in _mentions(target) if use is not target and not _is_another(use, creation)]
+        if any(creators(use) != (creation,) for use in uses):
+            return None
     calls = [call for use in uses if isinstance(call := parent(use), ast.Call) and call.func is use]
     return calls if len(calls) == len(uses) else None
+
+
+def _mentions(target: ast.Name | ast.Attribute) -> list[ast.expr]:
+    """What may read a variable or an attribute, in its own file and in those that import it."""
+    module, name = module_of(target), last_name(target) or ""
+    found: list[ast.expr] = [*(readers(target, name) if isinstance(target, ast.Name) else module.attributes(name))]
+    if isinstance(target, ast.Attribute) or enclosing_function(target) is None:
+        for user in importers(module, holding=[name]) or ():
+            found += [*user.attributes(name), *(user.names(name) if isinstance(target, ast.Name) else ())]
+    return found
+
+
+def _is_another(use: ast.expr, creation: ast.Call) -> bool:
+    """Whether it only shares its name with the instance."""
+    made = creators(use)
+    is_replaced = isinstance(getattr(use, "ctx", None), ast.Store) and class_of_self(getattr(use, "value", use))
+    if is_replaced and is_replaced is enclosing(creation, ast.ClassDef):
+        return False
+    return creation not in made and all(isinstance(maker, ast.Call | Function) for maker in made)
 
 
 def _apply(creation: ast.Call, definition: ast.ClassDef) -> Edits:
     given = [passed_for(creation, setting) for setting in _settings(definition)]
     values = [options[0] for options in given if options and len(options) == 1]
     calls = _calls_of(creation)
+    if len(creation.args) + len(creation.keywords) > len(given):
+        return None
     if calls is None or len(values) < len(given) or any(call.keywords or not call.args for call in calls):
         return None
     if any(not isinstance(value, ast.Constant) and not is_within(value, creation) for value in values):

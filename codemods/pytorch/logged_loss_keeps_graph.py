@@ -1,6 +1,7 @@
 """A loss is summed or collected for logging with its graph attached, so memory grows with every step.
 
-A sum that is differentiated later, or that the loop itself resets, is left alone.
+A sum that is differentiated later, that the loop itself resets, or that a call may go backward from, is left alone.
+So is a loss that has passed through a call which cannot be seen into, and may be a number by then.
 
 ## Example
 
@@ -29,6 +30,7 @@ from autofix.rules import (
     Module,
     append,
     assigned_value,
+    callees,
     definitions,
     finding,
     fix,
@@ -36,8 +38,9 @@ from autofix.rules import (
     last_name,
     loops_around,
     origin,
-    parent,
+    own_nodes,
     probes,
+    qualified_name,
     readers,
     rule,
     span,
@@ -53,6 +56,8 @@ from autofix.rules.tensors import (
     is_same_variable,
     needs_gradient,
     runs_network,
+    sure_graph,
+    views,
     whole_graph,
 )
 
@@ -121,7 +126,9 @@ def _is_attached(added: ast.expr, loop: ast.AST) -> bool:
     """Whether the value comes from the loss that the loop goes backward from, or is a loss of an evaluation."""
     if isinstance(added, ast.Constant) or last_name(added) in ("item", "detach", "size", "len"):
         return False
-    names = [node for node in graph(added).nodes if isinstance(node, ast.Name) and is_within(node, added)]
+    if any(view.is_sequence for view in views(added)):
+        return False
+    names = [node for node in sure_graph(added) if isinstance(node, ast.Name) and is_within(node, added)]
     passes = [backward for backward in backward_calls(body_of(added)) if is_within(backward.call, loop)]
     if any(backward.keeps_graph for backward in passes):
         return False
@@ -130,15 +137,15 @@ def _is_attached(added: ast.expr, loop: ast.AST) -> bool:
         if any(loss.id == name.id and definitions(loss) == definitions(name) for loss in losses for name in names):
             return needs_gradient(added) is not False
     is_loss = any(word in (last_name(node) or "").lower() for node in (added, *names) for word in ("loss", "criterion"))
-    calls = (node for node in graph(added).nodes if isinstance(node, ast.Call) and is_within(node, loop))
+    calls = (node for node in sure_graph(added) if isinstance(node, ast.Call) and is_within(node, loop))
     return is_loss and any(map(runs_network, calls)) and bool(needs_gradient(added)) and bool(gradient_mode(added))
 
 
 def _is_only_logged(result: ast.AST, place: ast.AST, added: ast.expr) -> bool:
     differentiated = is_differentiated(result, place)
     loop = loops_around(place)[0]
-    if any(is_within(backward.call, loop) for backward in backward_calls(body_of(added))):
-        return differentiated is False or (differentiated is None and _is_backward_every_pass(added, loop))
+    if _is_backward_every_pass(added, loop):
+        return not differentiated
     return differentiated is False and not _is_handed_on(result)
 
 
@@ -158,13 +165,19 @@ def _always_runs(body: list[ast.stmt], wanted: list[ast.stmt]) -> bool:
 
 
 def _is_handed_on(result: ast.AST) -> bool:
-    """Whether an unknown function gets the sum, and might go backward from it."""
+    """Whether another function gets the sum, or a value made from it, and might go backward from it."""
     total = result if isinstance(result, ast.Name) else getattr(getattr(result, "func", None), "value", None)
-    reads = (
-        (use for made in (total, *definitions(total)) for use in readers(made, total.id))
-        if isinstance(total, ast.Name)
-        else ()
-    )
-    callers = (parent(use) for use in reads)
-    harmless = ("print", "format", "float", "len", "round", "sum", "mean", "info", "append", "add_scalar")
-    return any(isinstance(call, ast.Call) and last_name(call) not in harmless for call in callers)
+    if not isinstance(total, ast.Name):
+        return False
+    scope = body_of(total)
+    if any(body_of(use) is not scope for made in (total, *definitions(total)) for use in readers(made, total.id)):
+        return True
+    calls = (call for call in own_nodes(scope, ast.Call) if not _only_reads(call))
+    given = (value for call in calls for value in (*call.args, *(keyword.value for keyword in call.keywords)))
+    return any(result in whole_graph(value) for value in given)
+
+
+def _only_reads(call: ast.Call) -> bool:
+    dotted = qualified_name(call.func) or ""
+    is_computation = dotted.startswith(("torch.", "builtins.", "numpy.", "math.", "matplotlib.", "logging."))
+    return is_computation or (last_name(call) in ("format", "info", "append", "add_scalar") and not callees(call))

@@ -21,7 +21,8 @@ out = out + x
 ## Fix
 
 Safe. The write is made out of place. Where other names must see it, or it assigns to an item, the operation keeps a
-copy instead. In a `Sequential`, the later layer loses its `inplace` flag.
+copy instead. In a `Sequential`, the later layer loses its `inplace` flag. Unsafe where only a class's name suggests
+that the tensor needs a gradient, or the way to the backward pass leads through a call that cannot be seen into.
 """
 
 import ast
@@ -62,7 +63,9 @@ from autofix.rules.tensors import (
     inplace_flag,
     is_differentiated,
     is_leaf,
+    is_surely_differentiated,
     is_switched_off,
+    is_tensor,
     is_tracked,
     keeps_own_output,
     layer_keeps_output,
@@ -90,6 +93,8 @@ def check(module: Module) -> Iterator[Finding]:
     for write in writes(module):
         written = [view for view in write.views if isinstance(view.root, ast.Call | ast.BinOp | ast.arg)]
         if written and _may_be_trained(write) and not write.only_reshapes and not any(map(piece_of, written)):
+            if _may_replace_an_item(write):
+                continue
             found = _output_overwritten(write, written) or _input_overwritten(write, written)
             found = found or _own_output_overwritten(write, written)
             if found and found.fix not in copied:
@@ -103,6 +108,14 @@ def _may_be_trained(write: Write) -> bool:
     """A write under `no_grad` does harm only between a forward pass and its backward pass."""
     scope = body_of(write.node)
     return not is_switched_off(write.node) or bool(backward_calls(scope))
+
+
+def _may_replace_an_item(write: Write) -> bool:
+    """`outputs[0] = ...` changes no tensor if `outputs` is a list."""
+    index = getattr(parent(write.target), "slice", None)
+    if not isinstance(write.node, ast.Assign) or isinstance(index, ast.Tuple | ast.Compare) or crash_error(write.node):
+        return False
+    return not is_tensor(write.target)
 
 
 def _is_surely_shared(view: View) -> bool:
@@ -124,6 +137,12 @@ def _is_trained(operation: ast.AST, tracked: bool | None, write: Write) -> bool:
     return bool(differentiated and (tracked or is_loss)) and gradients_enabled(operation)
 
 
+def _doubt(operation: ast.AST, tracked: bool | None, write: Write) -> str | None:
+    if crash_error(operation) or (tracked and is_surely_differentiated(operation, write.node)):
+        return None
+    return "The source does not show that a gradient flows back to here, so the code may work as it is."
+
+
 def _output_overwritten(write: Write, written: list[View]) -> Finding | None:
     scope = body_of(write.node)
     for view in written:
@@ -137,13 +156,14 @@ def _output_overwritten(write: Write, written: list[View]) -> Finding | None:
         is_certain = is_certain and not _may_be_another(write, view, source) and not _is_opt_in(write)
         if not (is_certain and not _are_conditional(source, write.node)) and not crash_error(source):
             continue
-        if _is_trained(source if body_of(source) is scope else write.target, is_tracked(view), write):
+        result = source if body_of(source) is scope else write.target
+        if _is_trained(result, is_tracked(view), write):
             kept = [other for other in written if output_kept_by(other)]
             copies = fix(
                 "Change a copy of it.", *(_copy_output(other, scope) for other in kept), copy_saved_reads(write, kept)
             )
             message = f"`{text(write.target)}` is kept by `{keeper}` for the backward pass, and this overwrites it."
-            return _finding(write, written, message, source, copies)
+            return _finding(write, written, message, source, copies, _doubt(result, is_tracked(view), write))
     return None
 
 
@@ -177,7 +197,8 @@ def _own_output_overwritten(write: Write, written: list[View]) -> Finding | None
         is_met = later and isinstance(parent(call), ast.Expr) and not _are_conditional(write.node, later.node)
         if later and is_met and _is_trained(call, is_tracked(view), later):
             message = f"`{text(call)}` keeps its result for the backward pass, and a later write overwrites it."
-            copies = fix("Let the operation keep a copy.", copy_own_output(write, written))
+            risk = _doubt(call, is_tracked(view), later)
+            copies = fix("Let the operation keep a copy.", copy_own_output(write, written), risk=risk)
             related = [(later.node, "it is overwritten here")]
             return finding(write.node, message, fix=copies, related=related, probe=probes.same_results())
     return None
@@ -212,18 +233,24 @@ def _input_overwritten(write: Write, written: list[View]) -> Finding | None:
             if is_reached and not is_leaf(view) and _is_trained(result, needs_gradient(result), write):
                 message = f"`{text(read.node)}` is kept for the backward pass, and this overwrites its memory."
                 copies = fix("Let the operation keep a copy.", copy_saved_reads(write, written))
-                return _finding(write, written, message, read.keeper, copies)
+                return _finding(
+                    write, written, message, read.keeper, copies, _doubt(result, needs_gradient(result), write)
+                )
     return None
 
 
-def _finding(write: Write, written: list[View], message: str, keeper: ast.AST, copies: Fix | None) -> Finding:
+def _finding(
+    write: Write, written: list[View], message: str, keeper: ast.AST, copies: Fix | None, risk: str | None
+) -> Finding:
     reads = reads_after(write, written)
     is_shared = bystanders(write, reads) or any(
         isinstance(view.root, ast.arg) and reads_by_callers(view.root) for view in written
     )
     repair = (None if is_shared else out_of_place(write, reads)) or copies
     related = [] if is_within(keeper, write.node) else [(keeper, "it is kept here")]
-    return finding(write.node, message, fix=repair, related=related, probe=probes.same_results())
+    return finding(
+        write.node, message, fix=repair and repair._replace(risk=risk), related=related, probe=probes.same_results()
+    )
 
 
 def _within_sequential(sequential: ast.Call) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from autofix.analysis import classes
 from autofix.analysis.instances import instance_classes
 from autofix.analysis.names import qualified_name
-from autofix.analysis.tensors import leaves, networks, operations, sequences
+from autofix.analysis.tensors import leaves, networks, operations, passing, sequences
 from autofix.analysis.tensors.hops import Entered, Hop, View
 from autofix.analysis.tensors.modes import gradients_enabled, is_switched_off
 from autofix.analysis.tensors.operations import operation
@@ -196,12 +196,13 @@ def _call_tracked(call: ast.Call, entered: Entered) -> bool | None:
         return _any_tracked(inputs, entered)
     if applied and applied.subject and name in operations.DIFFERENTIABLE:
         return _any_tracked([applied.subject, *inputs], entered)
-    return _any_tracked(inputs[:1], entered) or None if _is_criterion(call) else None
+    return _any_tracked(passing.sure_inputs(call), entered) or None if _may_be_criterion(call, entered) else None
 
 
-def _is_criterion(call: ast.Call) -> bool:
-    name = (last_name(call) or "").lower()
-    return ("loss" in name or "criterion" in name) and not networks.functions_run(call, ())
+def _may_be_criterion(call: ast.Call, entered: Entered) -> bool:
+    names = [last_name(call), *(networks.layer_name(layer.root) for layer in networks.layers_called(call, entered))]
+    is_named = any(word in (name or "").lower() for name in names for word in ("loss", "criterion"))
+    return is_named and not networks.functions_run(call, ())
 
 
 def runs_network(call: ast.Call, entered: Entered = ()) -> bool:

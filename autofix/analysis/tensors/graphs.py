@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from autofix.analysis import calls, classes
@@ -13,17 +13,17 @@ from autofix.analysis.names import qualified_name
 from autofix.analysis.order import follows_in_same_pass, loops_around, may_follow
 from autofix.analysis.reaching import definitions, member_stores, readers
 from autofix.analysis.scopes import assigned_value
-from autofix.analysis.tensors import operations
+from autofix.analysis.tensors import gradients, operations, passing, recognition
 from autofix.analysis.tensors.aliases import body_of
-from autofix.analysis.tensors.gradients import is_plain_python, on_any_path
 from autofix.analysis.tensors.modes import is_evaluation_only, is_switched_off
 from autofix.analysis.tensors.networks import functions_run
 from autofix.analysis.tensors.operations import method_called_on, operation
-from autofix.analysis.tree import Function, is_within, last_name, module_of, own_nodes, parent, start, statement
+from autofix.analysis.tree import Function, is_within, last_name, module_of, own_nodes, parent, start, statement, text
 
 _CUT = operations.NOT_DIFFERENTIABLE | operations.LEAVE_TORCH | operations.FACTORIES | {"detach", "detach_"}
-_COLLECTING = ("append", "extend", "insert", "update")
+COLLECTING = ("append", "extend", "insert", "update")
 _TRAINED_BY_FRAMEWORKS = ("forward", "training_step", "compute_loss")
+_Walk = Callable[[ast.expr], Collection[ast.AST]]
 
 
 class Backward(NamedTuple):
@@ -68,8 +68,15 @@ def backward_calls(scope: ast.AST) -> list[Backward]:
 
 
 def _takes_the_loss(call: ast.Call) -> bool:
-    runner = (last_name(getattr(call.func, "value", None)) or "").lower()
-    return bool(call.args) and any(word in runner for word in ("accel", "fabric", "engine", "self", "optim", "model"))
+    """`runner.backward(loss)`, and not `output.backward(gradient)`. Names decide only where the source does not."""
+    receiver = getattr(call.func, "value", None)
+    if not call.args or receiver is None or recognition.is_tensor(receiver):
+        return False
+    runner = (last_name(receiver) or "").lower()
+    if "loss" in runner and "scaler" not in runner:
+        return False
+    is_named = any(word in runner for word in ("accel", "fabric", "engine", "self", "optim", "model"))
+    return is_named or ("loss" in text(call.args[0]).lower() and not functions_run(call, ()))
 
 
 @memoised(Graph())
@@ -83,7 +90,7 @@ def graph(loss: ast.expr) -> Graph:
     carried: list[tuple[ast.Name, ast.AST]] = []
     queue: list[ast.AST] = [loss]
     for node in queue:
-        for source in _sources(node):
+        for source in sources(node):
             if source in seen and not isinstance(node, ast.Name):
                 continue
             if body_of(source) is not scope:
@@ -104,7 +111,7 @@ def graph(loss: ast.expr) -> Graph:
 
 def _loop_gone_round(source: ast.AST, read: ast.Name) -> ast.AST | None:
     """The loop whose earlier pass a read gets its value from, if the source comes after it."""
-    is_binding = isinstance(getattr(source, "ctx", None), ast.Store) or last_name(source) in _COLLECTING
+    is_binding = isinstance(getattr(source, "ctx", None), ast.Store) or last_name(source) in COLLECTING
     is_read = isinstance(read.ctx, ast.Load) or isinstance(parent(read), ast.AugAssign)
     if not is_binding or not is_read or isinstance(parent(source), ast.comprehension):
         return None
@@ -122,11 +129,14 @@ def _cuts(node: ast.AST) -> bool:
     if isinstance(node, ast.Attribute):
         return node.attr in operations.DESCRIPTIONS or node.attr in ("data", "grad")
     if isinstance(node, ast.Call):
-        return (last_name(node) in _CUT and operation(node) is not None) or is_plain_python(node)
-    return isinstance(node, ast.Compare)
+        return (last_name(node) in _CUT and operation(node) is not None) or gradients.is_plain_python(node)
+    if isinstance(node, ast.BinOp):
+        return isinstance(node.left, ast.Constant) and isinstance(node.left.value, str)
+    return isinstance(node, ast.Compare | ast.JoinedStr)
 
 
-def _sources(node: ast.AST) -> Iterator[ast.AST]:
+def sources(node: ast.AST) -> Iterator[ast.AST]:
+    """One step back along a graph. A call that cannot be seen into is taken to pass on all that it gets."""
     if _cuts(node):
         return
     holder = parent(node)
@@ -172,7 +182,7 @@ def _changes_to(read: ast.Name) -> Iterator[ast.AST]:
         for use in readers(binding, read.id):
             call, access = method_called_on(use), parent(use)
             change: ast.AST | None = None
-            if call and (last_name(call) in _COLLECTING or last_name(call) in operations.WRITING_METHODS):
+            if call and (last_name(call) in COLLECTING or last_name(call) in operations.WRITING_METHODS):
                 change = call
             elif isinstance(access, ast.Subscript) and access.value is use:
                 while isinstance(outer := parent(access), ast.Subscript) and outer.value is access:
@@ -184,7 +194,7 @@ def _changes_to(read: ast.Name) -> Iterator[ast.AST]:
 
 def _inputs(call: ast.Call) -> Iterator[ast.AST]:
     given = [*call.args, *(keyword.value for keyword in call.keywords)]
-    if functions := functions_run(call, ()):
+    if functions := functions_behind(call):
         for parameter in (parameter for function in functions for parameter in passed_on(function)):
             yield from (value for value in calls.passed_for(call, parameter) or given if value in given)
         return
@@ -193,6 +203,15 @@ def _inputs(call: ast.Call) -> Iterator[ast.AST]:
         yield from given
     if dotted is None and isinstance(call.func, ast.Attribute):
         yield call.func.value
+
+
+def functions_behind(call: ast.Call) -> tuple[calls.Callable, ...]:
+    """The project's functions that a call runs, also where the callee or its object is a parameter."""
+    if (found := functions_run(call, ())) or qualified_name(call.func):
+        return found
+    if isinstance(call.func, ast.Attribute) and call.func.attr in operations.DIFFERENTIABLE | operations.VIEWS:
+        return ()
+    return tuple(function for function in calls.callees(call) if getattr(function, "name", "") != "__init__")
 
 
 @memoised()
@@ -232,22 +251,27 @@ def is_differentiated(node: ast.AST, after: ast.AST | None = None) -> bool | Non
 
     What `forward` or `training_step` returns during training counts as differentiated.
     """
-    return _is_differentiated(node, after or node)
+    return _is_differentiated(node, after or node, whole_graph)
+
+
+def is_surely_differentiated(node: ast.AST, after: ast.AST | None = None) -> bool:
+    """Whether that is so by a way on which nothing may cut the gradient off."""
+    return bool(_is_differentiated(node, after or node, passing.sure_graph))
 
 
 @memoised(False)
-def _is_differentiated(node: ast.AST, after: ast.AST) -> bool | None:
+def _is_differentiated(node: ast.AST, after: ast.AST, behind: _Walk) -> bool | None:
     scope = body_of(node)
     if is_evaluation_only(after):
         return False
     for backward in backward_calls(scope):
-        if _can_come_later(after, backward.call) and node in whole_graph(backward.loss):
+        if _can_come_later(after, backward.call) and node in behind(backward.loss):
             return True
     answers: list[bool | None] = []
     for value, leaving in _departures(scope):
-        if _can_come_later(after, leaving) and node in whole_graph(value):
-            answers.append(_is_differentiated_outside(leaving, value, scope))
-    return on_any_path(answers)
+        if _can_come_later(after, leaving) and node in behind(value):
+            answers.append(_is_differentiated_outside(leaving, value, scope, behind))
+    return gradients.on_any_path(answers)
 
 
 def _can_come_later(first: ast.AST, second: ast.AST) -> bool:
@@ -263,12 +287,12 @@ def _departures(scope: ast.AST) -> Iterator[tuple[ast.expr, ast.AST]]:
             yield access, statement(access)
     for member in own_nodes(scope, ast.Expr):
         if isinstance(call := member.value, ast.Call):
-            is_kept = last_name(call) in _COLLECTING and isinstance(getattr(call.func, "value", None), ast.Attribute)
+            is_kept = last_name(call) in COLLECTING and isinstance(getattr(call.func, "value", None), ast.Attribute)
             if is_kept or any(backward_calls(function) for function in functions_run(call, ())):
                 yield from ((given, call) for given in (*call.args, *(keyword.value for keyword in call.keywords)))
 
 
-def _is_differentiated_outside(leaving: ast.AST, value: ast.expr, scope: ast.AST) -> bool | None:
+def _is_differentiated_outside(leaving: ast.AST, value: ast.expr, scope: ast.AST, behind: _Walk) -> bool | None:
     if isinstance(leaving, ast.Call):
         return bool(functions_run(leaving, ())) or None
     if not isinstance(leaving, ast.Return) or not isinstance(scope, Function):
@@ -276,4 +300,4 @@ def _is_differentiated_outside(leaving: ast.AST, value: ast.expr, scope: ast.AST
     if scope.name in _TRAINED_BY_FRAMEWORKS and classes.owner_of(scope):
         return not is_evaluation_only(value)
     sites = calls.call_sites(scope)
-    return on_any_path(map(is_differentiated, sites)) if sites else None
+    return gradients.on_any_path(_is_differentiated(site, site, behind) for site in sites) if sites else None

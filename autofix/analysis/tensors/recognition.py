@@ -8,7 +8,6 @@ from autofix.analysis import calls
 from autofix.analysis.names import qualified_name
 from autofix.analysis.reaching import readers
 from autofix.analysis.tensors import gradients, leaves, networks, operations
-from autofix.analysis.tensors.gradients import asked_of_views, on_any_path
 from autofix.analysis.tensors.hops import Entered, View
 from autofix.analysis.tensors.operations import Operation, method_called_on, operation
 from autofix.analysis.tree import last_name, module_of
@@ -20,7 +19,7 @@ _MODULES_HAVE_TOO = ("cuda", "cpu", "float", "half", "double", "bfloat16", "requ
 
 def is_tensor(node: ast.AST, entered: Entered = ()) -> bool | None:
     """True if the value is a torch tensor on some path, False if on none, and None if the source does not tell."""
-    return asked_of_views(holds_tensor, node, entered)
+    return gradients.asked_of_views(holds_tensor, node, entered)
 
 
 def holds_tensor(view: View) -> bool | None:
@@ -46,7 +45,7 @@ def holds_tensor(view: View) -> bool | None:
     if isinstance(root, ast.Call):
         return _gives_tensor(root, entered, is_part=bool(view.steps))
     inputs = [root.left, *root.comparators] if isinstance(root, ast.Compare) else gradients.operands(root)
-    return on_any_path(is_tensor(value, entered) for value in inputs) if inputs else None
+    return gradients.on_any_path(is_tensor(value, entered) for value in inputs) if inputs else None
 
 
 def shows_tensor(applied: Operation) -> bool:
@@ -72,7 +71,7 @@ def _is_tensor_parameter(parameter: ast.arg) -> bool | None:
         if applied and shows_tensor(applied) and applied.name not in _MODULES_HAVE_TOO:
             return True
     given = leaves.callers_values(parameter)
-    return on_any_path(map(is_tensor, given)) if given else None
+    return gradients.on_any_path(map(is_tensor, given)) if given else None
 
 
 def _gives_tensor(call: ast.Call, entered: Entered, *, is_part: bool) -> bool | None:

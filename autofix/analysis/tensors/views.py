@@ -35,7 +35,9 @@ def views(node: ast.AST, entered: Entered = ()) -> tuple[View, ...]:
         # A loop leads back here, and adds nothing to what the other paths bring.
         memo[key], memo["view depth"] = (), depth + 1
         try:
-            memo[key] = tuple(dict.fromkeys(_of_expression(node, entered)))[:_MOST_VIEWS]
+            every = tuple(dict.fromkeys(_of_expression(node, entered)))
+            # The node itself stands for those left out, so that no question holds of all the rest by accident.
+            memo[key] = every if len(every) <= _MOST_VIEWS else (*every[: _MOST_VIEWS - 1], View(node, entered))
         finally:
             memo["view depth"] = depth
     found: tuple[View, ...] = memo[key]
