@@ -137,8 +137,6 @@ def size_code(load: ast.Call, tokenizer: str) -> str:
 def encoder_in(call: ast.Call) -> ast.expr | None:
     """The tokenizer, if the call turns text into ids: `tokenizer(text)`, `tokenizer.encode(text)` and the like."""
     callee = call.func
-    if isinstance(callee, ast.Attribute) and callee.attr in ENCODING_METHODS:
-        callee = callee.value
-    if isinstance(callee, ast.Name | ast.Attribute | ast.Call) and (tokenizer_loads(callee) or is_tokenizer(callee)):
-        return callee
-    return None
+    receivers = [callee.value] if isinstance(callee, ast.Attribute) and callee.attr in ENCODING_METHODS else []
+    values = (value for value in (*receivers, callee) if isinstance(value, ast.Name | ast.Attribute | ast.Call))
+    return next((value for value in values if tokenizer_loads(value) or is_tokenizer(value)), None)

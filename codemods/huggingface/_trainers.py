@@ -7,7 +7,6 @@ from autofix.rules import (
     Module,
     class_member,
     class_of_self,
-    creators,
     imports_library,
     instantiations,
     is_instance,
@@ -23,8 +22,9 @@ from autofix.rules import (
     parent,
     parsed_objects,
     project_classes,
-    trail,
 )
+
+from ._library_objects import own_classes
 
 _TRL_METHODS = ("SFT", "DPO", "GRPO", "KTO", "ORPO", "CPO", "Reward", "RLOO", "OnlineDPO", "GKD", "PRM", "BCO")
 TRAINERS = ("transformers.Trainer", "transformers.Seq2SeqTrainer", *(f"trl.{name}Trainer" for name in _TRL_METHODS))
@@ -73,10 +73,7 @@ def removed_attribute_uses(module: Module, name: str) -> list[ast.Attribute]:
             is_instance(access.value, *ARGUMENT_CLASSES)
             and not class_of_self(access.value)
             and not is_version_guarded(access)
+            and not any(_declares(kind, name) for kind in own_classes(access.value))
         ):
-            made = [call for call in creators(access.value) if isinstance(call, ast.Call)]
-            annotations = filter(None, (getattr(passed, "annotation", None) for passed in trail(access.value)))
-            kinds = [kind for named in (*(call.func for call in made), *annotations) for kind in project_classes(named)]
-            if not any(_declares(kind, name) for kind in kinds):
-                found.append(access)
+            found.append(access)
     return found

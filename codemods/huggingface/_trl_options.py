@@ -2,9 +2,11 @@
 
 import ast
 
-from autofix.rules import Entry, Module, constant, has_reached, quoted, text
+from autofix.rules import UNKNOWN, Entries, Entry, Module, constant, has_reached, possible_values, quoted, text
 
-OLD_DEFAULTS = {"learning_rate": "5e-5", "bf16": "False", "logging_steps": "500"}
+from ._trl_defaults import Era, changed_defaults, literal
+
+_BEFORE_CONFIGS, _BESIDE_CONFIGS = Era("0", "0.8"), Era("0.9", "0.12")
 _KEPT = {
     "SFT": (
         *("dataset_text_field", "max_seq_length", "packing", "eval_packing", "dataset_num_proc", "dataset_kwargs"),
@@ -42,4 +44,38 @@ def config_options(module: Module, kind: str, moved: list[Entry]) -> tuple[dict[
             options["max_completion_length" if entry.name == "max_target_length" else entry.name] = text(entry.value)
         if entry.name == "packing" and constant(entry.value) is not False and has_reached(module, "trl", "0.19"):
             options["packing_strategy"] = quoted(module.tree, "wrapped")
+    if "label_smoothing" in options and has_reached(module, "trl", "0.29") and _smooths_sigmoid_loss(moved):
+        lost.append("`label_smoothing` for the sigmoid loss")
     return options, lost
+
+
+def _smooths_sigmoid_loss(moved: list[Entry]) -> bool:
+    stated = {entry.name: constant(entry.value) for entry in moved}
+    return stated["label_smoothing"] != 0 and stated.get("loss_type", "sigmoid") in ("sigmoid", None, UNKNOWN)
+
+
+def removed_loss(module: Module, moved: list[Entry]) -> str | None:
+    """What to do about a `loss_type` that the target release refuses at the first step."""
+    losses = [loss for entry in moved if entry.name == "loss_type" for loss in possible_values(entry.value)]
+    if "kto_pair" in losses:
+        return "The loss `kto_pair` is gone: use `KTOTrainer`."
+    if "aot_pair" in losses and has_reached(module, "trl", "0.29"):
+        return "The loss `aot_pair` is now called `aot_unpaired`."
+    return None
+
+
+def trainer_defaults(module: Module, kind: str, has_config: bool) -> dict[str, str]:
+    """The old defaults of the options that the trainer took, where the target release has others."""
+    changed = changed_defaults(module, kind, _BESIDE_CONFIGS if has_config else _BEFORE_CONFIGS)
+    quote = quoted(module.tree, "")[0]
+    certain = {name: old[0] for name, old in changed.items() if name in _KEPT[kind] and len(old) == 1}
+    return {name: literal(value, quote=quote) for name, value in certain.items()}
+
+
+def argument_defaults(module: Module, given: Entries) -> dict[str, str]:
+    """The defaults of `TrainingArguments` that a config class has otherwise, and that are not given."""
+    defaults = {"learning_rate": "5e-5", "bf16": "False", "logging_steps": "500"}
+    spellings = ("gradient_checkpointing", "activation_checkpointing")
+    if has_reached(module, "trl", "0.22") and given.lacks(*spellings):
+        defaults[spellings[has_reached(module, "transformers", "5.23")]] = "False"
+    return {name: value for name, value in defaults.items() if given.lacks(name)}

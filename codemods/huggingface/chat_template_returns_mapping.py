@@ -7,7 +7,8 @@
 ## Fix
 
 Safe where the use fails. `len()` of the mapping is silently 2, and where that is the only use in a file, the fix is
-unsafe. Code that treats the result as a mapping is left alone.
+unsafe. So it is where only a variable's name shows the tokenizer. Code that treats the result as a mapping is left
+alone.
 """
 
 import ast
@@ -19,6 +20,7 @@ from autofix.rules import (
     add_keywords,
     argument,
     constant,
+    crash_error,
     crashed_at,
     entries,
     finding,
@@ -41,7 +43,8 @@ from autofix.rules import (
     uses,
 )
 
-from ._library_objects import may_be_from_transformers
+from ._library_objects import may_be_from_transformers, runs_own_code
+from ._tokenizers import is_tokenizer
 
 _MAPPING_ATTRIBUTES = ("input_ids", "attention_mask", "items", "keys", "values", "get", "pop", "update")
 _ID_ATTRIBUTES = ("shape", "size", "clone", "tolist", "unsqueeze", "squeeze", "numel", "ne", "eq", "append", "extend")
@@ -58,14 +61,13 @@ def check(module: Module) -> Iterator[Finding]:
     misused = [call for call in calls if "mapping" not in kinds[call] and kinds[call] & {"ids", "length"}]
     fails = any("ids" in kinds[call] for call in misused)
     for call in misused:
+        risk = None if fails else "The script runs as it stands, with the number of keys as this length."
+        if not _is_on_tokenizer(call) and not crash_error(module):
+            risk = "Only its name shows that this is a tokenizer and no processor."
         yield finding(
             call.func,
             "Since transformers 5.0 `apply_chat_template` returns a mapping, and this result is used as the token ids.",
-            fix=fix(
-                "Ask for the ids alone.",
-                add_keywords(call, {"return_dict": "False"}),
-                risk=None if fails else "The script runs as it stands, with the number of keys as this length.",
-            ),
+            fix=fix("Ask for the ids alone.", add_keywords(call, {"return_dict": "False"}), risk=risk),
             probe=probes.effect(
                 "not hasattr(result, 'keys')",
                 "the result is the ids and no mapping",
@@ -90,9 +92,12 @@ def _gives_mapping(call: ast.Call) -> bool:
     is_named_so = "tok" in (last_name(receiver) or "").lower() and bool(tokenize or argument(call, "return_tensors"))
     if is_instance(receiver, "transformers.*Processor") or module_of(call).mentions("FastVisionModel"):
         return False
-    given = _given_by_name(receiver) or [receiver]
-    is_tokenizer = all(is_instance(value, "transformers.*Tokenizer*") for value in given)
-    return is_tokenizer or (is_named_so and may_be_from_transformers(call))
+    return not runs_own_code(call) and (_is_on_tokenizer(call) or (is_named_so and may_be_from_transformers(call)))
+
+
+def _is_on_tokenizer(call: ast.Call) -> bool:
+    receiver = getattr(call.func, "value", call.func)
+    return all(map(is_tokenizer, _given_by_name(receiver) or [receiver]))
 
 
 def _given_by_name(receiver: ast.expr) -> list[ast.expr]:

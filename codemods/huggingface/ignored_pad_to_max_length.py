@@ -24,8 +24,8 @@ from autofix.rules import (
     finding,
     fix,
     has_reached,
+    instance_classes,
     integer,
-    is_instance,
     is_version_guarded,
     keywords,
     last_name,
@@ -39,7 +39,8 @@ from autofix.rules import (
     span,
 )
 
-from ._library_objects import may_be_from_transformers
+from ._library_objects import may_be_from_transformers, runs_own_code
+from ._tokenizers import is_named_like_tokenizer, is_tokenizer
 
 _REMOVED_METHODS = ("encode_plus", "batch_encode_plus")
 
@@ -75,9 +76,11 @@ def check(module: Module) -> Iterator[Finding]:
 
 
 def _calls_tokenizer(call: ast.Call) -> bool:
+    if is_tokenizer(call.func):
+        return not runs_own_code(call)
     if last_name(call) in (*_REMOVED_METHODS, "encode"):
         return may_be_from_transformers(call)
-    return is_instance(call.func, "transformers.*Tokenizer*") or (last_name(call) or "").lower() == "tokenizer"
+    return is_named_like_tokenizer(call.func) and not runs_own_code(call) and not any(instance_classes(call.func))
 
 
 def _edits(call: ast.Call, flag: ast.keyword) -> list[Edits]:

@@ -20,7 +20,6 @@ from autofix.rules import (
     fix,
     has_reached,
     is_call_to,
-    is_instance,
     keywords,
     last_name,
     memoised,
@@ -34,6 +33,9 @@ from autofix.rules import (
     wrap,
 )
 
+from ._library_objects import runs_own_code
+from ._tokenizers import is_tokenizer, loads_in, tokenizer_uses
+
 _ERROR = r"text input must be of type|TextEncodeInput must be|TextInputSequence must be str"
 _KEEP_THE_KIND = (
     *("map", "filter", "select", "shuffle", "sort", "shard", "rename_column", "rename_columns", "remove_columns"),
@@ -43,13 +45,15 @@ _KEEP_THE_KIND = (
 
 @rule(group="transformers-api", words=("datasets", "tokenizer"), errors=(_ERROR,))
 def check(module: Module) -> Iterator[Finding]:
+    loads = loads_in(module) if module.mentions("datasets") else []
+    loaded = {use.node for load in loads for use in tokenizer_uses(load)}
     for call in module.nodes(ast.Call):
         texts = [*call.args[:2], *(given.value for given in call.keywords if (given.arg or "").startswith("text"))]
         texts = [given for given in texts if isinstance(given, ast.Subscript | ast.Name)]
-        if not texts or not (crashed_at(call) or "tok" in (last_name(call) or "").lower()):
+        if not texts or not (call.func in loaded or crashed_at(call) or "tok" in (last_name(call) or "").lower()):
             continue
         columns = [given for given in texts if _kind(given) == "column"]
-        if columns and is_instance(call.func, "transformers.*Tokenizer*") and has_reached(module, "datasets", "4.0"):
+        if columns and is_tokenizer(call.func) and not runs_own_code(call) and has_reached(module, "datasets", "4.0"):
             yield finding(
                 columns[0],
                 "Since datasets 4.0 a column is a lazy `Column`, which tokenizers refuse.",

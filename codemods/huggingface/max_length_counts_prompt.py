@@ -24,7 +24,6 @@ from autofix.rules import (
     Finding,
     Module,
     argument,
-    callees,
     crash_error,
     crashed_at,
     creators,
@@ -49,6 +48,7 @@ from autofix.rules import (
 
 from ._feeding import Feed
 from ._lengths import rows_fed
+from ._library_objects import runs_own_code
 from ._models import models_of, positions
 from ._uses import receiving_call
 
@@ -66,7 +66,7 @@ def check(module: Module) -> Iterator[Finding]:
         if len(limits) != 1 or any(entry.name == "max_new_tokens" for entry in options):
             continue
         models = models_of(getattr(call.func, "value", call.func))
-        if not callees(call) and not any(model.encoder_decoder for model in models):
+        if not runs_own_code(call) and not any(model.encoder_decoder for model in models):
             is_decoder = bool(models) and all(model.encoder_decoder is False for model in models)
             room = min(filter(None, (positions(model).number for model in models)), default=None)
             yield from _judged(call, limits[0], is_decoder, room)

@@ -17,8 +17,9 @@ batch = tokenizer(texts, padding="max_length", max_length=128, truncation=True)
 
 ## Fix
 
-Safe where the call states its limit. Where it states none, and a whole file or a failing text goes to the model, it is
-only reported: cutting, windowing and choosing another model are all possible.
+Safe where the call states its limit. Texts that the script has already cut short are left alone, and where it is
+unclear whether such a cut is enough, the fix is unsafe. Where the call states no limit, and a whole file or a
+failing text goes to the model, it is only reported: cutting, windowing and choosing another model are all possible.
 """
 
 import ast
@@ -36,7 +37,6 @@ from autofix.rules import (
     fix,
     integer,
     keywords,
-    last_name,
     module_of,
     parent,
     probes,
@@ -47,13 +47,13 @@ from autofix.rules import (
 from ._added_tokens import least_size
 from ._feeding import Feed, feeds, inputs_of, upstream
 from ._lengths import ERRORS, VAGUE_ERRORS, is_on, rows_fed, tokenizer_limit
+from ._library_objects import runs_own_code
 from ._models import Model, models_in, positions, vocab_size
 from ._pairing import tokenizers_feeding
+from ._shortened import Shortened, shortening
 from ._texts import Length, length_of, text_of
 from ._tokenizers import (
-    ENCODING_METHODS,
     encoder_in,
-    is_named_like_tokenizer,
     library_of,
     own_architecture,
     tokenizer_loads,
@@ -84,7 +84,9 @@ def check(module: Module) -> Iterator[Finding]:
         if not isinstance(call, ast.Call) or not _ignores_its_limit(call):
             continue
         if call in limited or crashed_at(call) or (call not in harmless and _is_for_a_position_table(call)):
-            yield _finding(call)
+            cut = Shortened.NO if crash_error(module) else shortening(call)
+            if cut is not Shortened.ENOUGH:
+                yield _finding(call, "The script cuts these texts itself, which may be enough." if cut else None)
 
 
 def _repeats_text(module: Module) -> bool:
@@ -103,13 +105,13 @@ def _failed_on_length(model: Model, feed: Feed, text: Length) -> bool:
 
 def _ignores_its_limit(call: ast.Call) -> bool:
     is_written = any(keyword.arg == "padding" for keyword in call.keywords)
-    if not (is_written or is_named_like_tokenizer(call.func) or last_name(call) in ENCODING_METHODS):
+    if not (is_written or encoder_in(call)):
         return False
     limit = argument(call, "max_length")
     if limit is None or not is_on(call, "padding") or constant(limit) is None or not encoder_in(call):
         return False
     is_settled = not keywords(call).lacks("truncation", "truncation_strategy", "return_overflowing_tokens")
-    return not is_settled and not length_of(text_of(call)).fits(integer(limit) or 64)
+    return not (is_settled or runs_own_code(call) or length_of(text_of(call)).fits(integer(limit) or 64))
 
 
 def _states_no_limit(call: ast.Call) -> bool:
@@ -123,14 +125,17 @@ def _is_for_a_position_table(call: ast.Call) -> bool:
     return bool(designs) and all(design and design.positions for design in designs)
 
 
-def _finding(call: ast.Call) -> Finding:
+def _finding(call: ast.Call, risk: str | None) -> Finding:
     limit, text = integer(argument(call, "max_length")), text_of(call)
     is_probed = limit and text and module_of(text) is module_of(call)
     return finding(
         call,
         "With `padding` named, `max_length` does not cut long texts, so they overrun the model's positions.",
         fix=fix(
-            "Pass `truncation=True`.", add_keywords(call, {"truncation": "True"}), note="Longer texts lose their end."
+            "Pass `truncation=True`.",
+            add_keywords(call, {"truncation": "True"}),
+            risk=risk,
+            note="Longer texts lose their end.",
         ),
         probe=probes.truncates(span(call), text=span(text), limit=limit) if is_probed and limit and text else None,
     )

@@ -7,10 +7,12 @@
 ## Fix
 
 Safe. Only this call changes, since setting `return_dict` on the model would break attribute access elsewhere. An
-output that was stored first gets `.to_tuple()` where it is unpacked.
+output that was stored first gets `.to_tuple()` where it is unpacked. A model whose `forward` is the project's own is
+left alone.
 """
 
 import ast
+import re
 from collections.abc import Iterator
 
 from autofix.rules import (
@@ -19,7 +21,7 @@ from autofix.rules import (
     add_keywords,
     append,
     argument,
-    callees,
+    base_names,
     constant,
     creators,
     find_file,
@@ -27,18 +29,23 @@ from autofix.rules import (
     fix,
     has_reached,
     imports_library,
+    instance_classes,
     is_code,
     is_instance,
     is_version_guarded,
     keywords,
+    lineage,
     module_of,
     origin,
     probes,
+    project_classes,
+    qualified_name,
     rule,
     span,
     string,
 )
 
+from ._library_objects import own_classes, runs_own_code
 from ._models import models_in
 from ._uses import uses
 
@@ -58,7 +65,9 @@ def check(module: Module) -> Iterator[Finding]:
         if not isinstance(target, ast.Tuple | ast.List) or not isinstance(value, ast.Call | ast.Name):
             continue
         call = origin(value) if isinstance(value, ast.Name) else value
-        if not isinstance(call, ast.Call) or not is_instance(_model(call), *_MODELS) or callees(call):
+        if not isinstance(call, ast.Call) or not is_instance(_model(call), *_MODELS):
+            continue
+        if runs_own_code(call) or not _has_library_forward(_model(call)):
             continue
         if keywords(call).named("return_dict") or _is_set_to_tuples(call) or is_version_guarded(assignment):
             continue
@@ -87,6 +96,20 @@ def _users_of_models(module: Module) -> list[Module]:
 
 def _model(call: ast.Call) -> ast.expr:
     return call.func.value if isinstance(call.func, ast.Attribute) and call.func.attr == "forward" else call.func
+
+
+def _has_library_forward(model: ast.expr) -> bool:
+    """A `PreTrainedModel` base has no `forward`, and a base from elsewhere may bring its own."""
+    for kind in own_classes(model):
+        bases = [name for name in base_names(kind) if name not in map(qualified_name, _own_bases(kind))]
+        if not all(name.startswith(("transformers.", "torch.")) for name in bases):
+            return False
+    ways = instance_classes(model)
+    return all(any(re.match(r"transformers\.(?!.*(PreTrainedModel|Mixin)$)", name) for name in way) for way in ways)
+
+
+def _own_bases(kind: ast.ClassDef) -> list[ast.expr]:
+    return [base for ancestor in lineage(kind) for base in ancestor.bases if project_classes(base)]
 
 
 def _is_set_to_tuples(call: ast.Call) -> bool:

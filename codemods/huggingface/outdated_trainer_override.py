@@ -22,7 +22,8 @@ class Mine(Trainer):
 ## Fix
 
 Safe. The new argument is handed on to `super()`. It covers `compute_loss`, `training_step`, `log`, `create_optimizer`,
-`get_batch_samples` and `_get_train_sampler`.
+`get_batch_samples` and `_get_train_sampler`. A helper of the project's that only shares the name `get_batch_samples`
+is renamed instead, with its uses.
 """
 
 import ast
@@ -52,6 +53,7 @@ from autofix.rules import (
     rule,
 )
 
+from ._batch_samples import is_helper, renaming
 from ._trainers import TRAINERS
 
 # The method, the new parameter, its position counting `self` (None if it is passed by name), and since when.
@@ -74,11 +76,15 @@ def check(module: Module) -> Iterator[Finding]:
     for override in module.functions(*_NEW_PARAMETERS):
         name, position, release = _NEW_PARAMETERS[override.name]
         trainer = owner_of(override)
-        if trainer is None or _accepts(override, name, position) or not _is_part_of_trainer(trainer):
+        if trainer is None or is_version_guarded(override):
             continue
-        if not has_reached(module, "transformers", release) or is_version_guarded(override):
+        if is_helper(override):
+            if _is_part_of_trainer(trainer) and has_reached(module, "transformers", "4.46"):
+                yield _clash(override)
             continue
-        if position is not None and len(override.args.args) < position:
+        if _accepts(override, name, position) or not _is_part_of_trainer(trainer):
+            continue
+        if not has_reached(module, "transformers", release) or len(override.args.args) < (position or 0):
             continue
         inherited = [call for call in own_nodes(override, ast.Call) if _calls_super(call, override.name)]
         computes_loss = override.name == "compute_loss" and (not inherited or _does_arithmetic(override))
@@ -87,13 +93,23 @@ def check(module: Module) -> Iterator[Finding]:
         else:
             edits = [add_keywords(call, {name: name}) for call in inherited]
         note = lower_bound_note(module, "transformers", release) if inherited and not computes_loss else None
+        parameter = None if position and override.args.kwonlyargs else add_parameter(override, f"{name}=None")
         summary = f"Accept `{name}`" + (", and say that the loss is not scaled." if computes_loss else ".")
         yield finding(
             override,
             f"Since transformers {release}, `Trainer` passes `{name}`, which this `{override.name}` refuses.",
-            fix=fix(summary, add_parameter(override, f"{name}=None"), *edits, note=note),
+            fix=fix(summary, parameter, *edits, note=note),
             probe=probes.works(_ERROR, library="transformers"),
         )
+
+
+def _clash(helper: ast.FunctionDef) -> Finding:
+    return finding(
+        helper,
+        f"Since transformers 4.46, `Trainer` has a `{helper.name}` for another purpose, which this method hides.",
+        fix=renaming(helper),
+        probe=probes.works(_ERROR, library="transformers"),
+    )
 
 
 def _is_part_of_trainer(owner: ast.ClassDef) -> bool:

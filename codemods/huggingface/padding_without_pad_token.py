@@ -54,7 +54,7 @@ from autofix.rules import (
 )
 
 from ._models import Model, models_in
-from ._tokenizers import is_unsloth_load, loads_in, tokenizer_uses, vocabulary_of
+from ._tokenizers import is_named_like_tokenizer, is_tokenizer, is_unsloth_load, loads_in, tokenizer_uses, vocabulary_of
 from ._uses import receiving_call, uses
 
 _NO_TOKEN = r"Asking to pad but the tokenizer|attempting to pad samples but the tokenizer|does not have a pad token"
@@ -192,7 +192,7 @@ def _may_set_pad_id(module: Module) -> bool:
     takers = (last_name(parent(keyword)) for keyword in module.keywords("pad_token_id"))
     keys = (key for mapping in module.nodes(ast.Dict) for key in mapping.keys if isinstance(key, ast.Constant))
     return (
-        any("tok" not in text(store.value) for store in stores)
+        any(not is_tokenizer(store.value) and not is_named_like_tokenizer(store.value) for store in stores)
         or any(taker not in ("generate", "GenerationConfig") for taker in takers)
         or any(key.value == "pad_token_id" for key in keys)
     )

@@ -21,6 +21,9 @@ optimizer = AdamW(model.parameters(), lr=5e-5, eps=1e-6, weight_decay=0.0)
 
 Safe, with the old defaults written out. Unsafe with `correct_bias=False`, which torch cannot do, and where the class is
 passed on, so that its arguments are out of sight.
+
+One difference stays, and the fix says so: torch adds `eps` after the bias correction and the removed class before it.
+Early steps are therefore larger where gradients are tiny: the first by 3.8 times at 1e-5, and by 3% at 1e-3.
 """
 
 import ast
@@ -58,6 +61,7 @@ from autofix.rules import (
 _REMOVED = "transformers.AdamW"
 _OLD_DEFAULTS = {"eps": (3, "1e-6"), "weight_decay": (4, "0.0")}
 _MESSAGE = "transformers 4.50 removed `AdamW`, and torch's own has other defaults for `weight_decay` and `eps`."
+_EPS = "torch applies `eps` after the bias correction, so early steps are larger where gradients are below about 1e-3."
 _ERROR = r"cannot import name 'AdamW' from 'transformers|transformers\S* has no attribute '?AdamW"
 
 
@@ -123,12 +127,12 @@ def _finding(place: ast.AST, uses: Sequence[ast.expr], edits: list[Edits]) -> Fi
         }
         dropped = given.named("correct_bias", "no_deprecation_warning")
         edits += [
-            remove_items(*(entry.key for entry in dropped)),
+            remove_items(*call.args[5:], *(entry.key for entry in dropped)),
             add_keywords(call, missing) if given.complete else [],
         ]
         if missing and not given.complete:
             risk = "Some arguments come through `**`, so torch's weight decay of 0.01 applies unless they set one."
-        if any(constant(value) is not True for value in given.values("correct_bias")):
+        if any(constant(value) is not True for value in (*call.args[5:6], *given.values("correct_bias"))):
             risk = "torch cannot switch bias correction off, so the early updates will have another size."
         related.append((call, "The optimizer is made here."))
         made += [call] if call.func is use and missing.keys() == _OLD_DEFAULTS.keys() and given.complete else []
@@ -137,4 +141,6 @@ def _finding(place: ast.AST, uses: Sequence[ast.expr], edits: list[Edits]) -> Fi
     if made and not isinstance(place, ast.alias):
         probe = probes.works(_ERROR, at=span(made[0]), library="transformers", holds=holds)
     summary = "Use `torch.optim.AdamW` with the old defaults." if uses else "Drop the unused import."
-    return finding(place, _MESSAGE, fix=fix(summary, *edits, risk=risk), related=related, probe=probe)
+    return finding(
+        place, _MESSAGE, fix=fix(summary, *edits, risk=risk, note=_EPS if uses else None), related=related, probe=probe
+    )

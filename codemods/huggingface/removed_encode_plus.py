@@ -6,8 +6,9 @@
 
 ## Fix
 
-Safe, and valid since transformers 3.0. Only reported where `encode_plus` is given a list of tokens or ids, which a call
-of the tokenizer would take for a batch.
+Safe, and valid since transformers 3.0. Options that were given by position are named, since a call of the tokenizer
+takes them in another order, and older spellings that it would ignore are renamed. Only reported where `encode_plus` is
+given a list of tokens or ids, which the call would take for a batch, or where a position's meaning cannot be told.
 """
 
 import ast
@@ -15,6 +16,7 @@ from collections.abc import Iterator
 
 from autofix.rules import (
     Edit,
+    Edits,
     Finding,
     Module,
     argument,
@@ -25,6 +27,7 @@ from autofix.rules import (
     keywords,
     last_name,
     origins,
+    possible_values,
     probes,
     rename,
     rule,
@@ -33,11 +36,22 @@ from autofix.rules import (
     wrap,
 )
 
+from ._keywords import as_keyword
 from ._library_objects import may_be_from_transformers
 
 _METHODS = ("encode_plus", "batch_encode_plus")
 _ERROR = r"has no attribute '?(batch_)?encode_plus"
-_NEW_NAMES = {"batch_text_or_text_pairs": "text", "is_pretokenized": "is_split_into_words"}
+_NEW_NAMES = {
+    "batch_text_or_text_pairs": "text",
+    "is_pretokenized": "is_split_into_words",
+    "truncation_strategy": "truncation",
+    "return_attention_masks": "return_attention_mask",
+    "return_special_tokens_masks": "return_special_tokens_mask",
+    "return_lengths": "return_length",
+}
+# The options after the texts, as far as their order stayed the same: from transformers 3.0 on, and before.
+_OPTIONS = ("add_special_tokens", "padding", "truncation", "max_length", "stride", "is_split_into_words")
+_EARLY_OPTIONS = ("add_special_tokens", "max_length")
 
 
 @rule(group="transformers-api", words=_METHODS, errors=(_ERROR,))
@@ -56,15 +70,39 @@ def check(module: Module) -> Iterator[Finding]:
             continue
         place = span(callee)
         dot = place.start + len(text(callee)[: text(callee).rindex(".")].rstrip(" \t\r\n\\"))
-        renames = [rename(entry.key, _NEW_NAMES[entry.name]) for entry in keywords(call).named(*_NEW_NAMES)]
         batch = argument(call, "batch_text_or_text_pairs", 0) if callee.attr == "batch_encode_plus" else None
         listed = wrap(batch, "list(", ")") if batch and any(map(_is_array, origins(batch))) else []
         yield finding(
             callee,
-            f"{message}; the tokenizer itself takes the same arguments.",
-            fix=fix("Call the tokenizer.", [Edit(place.path, dot, place.end, "")], *renames, listed),
+            f"{message}; the tokenizer itself is called instead.",
+            fix=fix(
+                "Call the tokenizer.", [Edit(place.path, dot, place.end, "")], *_renames(call), *_named(call), listed
+            ),
             probe=probes.works(_ERROR, at=span(call), library="transformers", holds="'input_ids' in result"),
         )
+
+
+def _renames(call: ast.Call) -> list[Edits]:
+    given = keywords(call)
+    outdated = [entry for entry in given.named(*_NEW_NAMES) if not given.named(_NEW_NAMES[entry.name])]
+    return [rename(entry.key, _NEW_NAMES[entry.name]) for entry in outdated]
+
+
+def _named(call: ast.Call) -> list[Edits]:
+    if len(call.args) > 1 and any(isinstance(given, ast.Starred) for given in call.args):
+        return [None]
+    options = call.args[2 if last_name(call) == "encode_plus" else 1 :]
+    names = _option_names(call, options)
+    return list(map(as_keyword, options, names)) if len(options) <= len(names) else [None]
+
+
+def _option_names(call: ast.Call, options: list[ast.expr]) -> tuple[str, ...]:
+    """The second option was `max_length` until transformers 3.0 put `padding` there."""
+    kinds = {type(value) for second in options[1:2] for value in possible_values(second)}
+    if kinds and kinds <= {int, type(None)}:
+        return _EARLY_OPTIONS
+    is_padding = kinds <= {bool, str} or keywords(call).named("max_length")
+    return _OPTIONS if is_padding else _OPTIONS[:1]
 
 
 def _is_array(source: ast.AST) -> bool:
@@ -77,11 +115,12 @@ def _is_array(source: ast.AST) -> bool:
 
 
 def _is_given_tokens(call: ast.Call) -> bool:
-    first = argument(call, "text", 0)
-    if first is None or keywords(call).named("is_split_into_words", "is_pretokenized"):
+    texts = filter(None, (argument(call, "text", 0), argument(call, "text_pair", 1)))
+    if argument(call, "is_split_into_words", 7) or keywords(call).named("is_pretokenized"):
         return False
     makers = ("tokenize", "split", "encode", "convert_tokens_to_ids")
     return any(
         isinstance(source, ast.List | ast.ListComp) or (isinstance(source, ast.Call) and last_name(source) in makers)
-        for source in origins(first)
+        for given in texts
+        for source in origins(given)
     )

@@ -1,6 +1,7 @@
 """Training arguments are given `logging_dir`, which transformers 5.15 removed.
 
-TensorBoard's folder now comes from the environment variable `TENSORBOARD_LOGGING_DIR`.
+TensorBoard's folder now comes from the environment variable `TENSORBOARD_LOGGING_DIR`. And since transformers 5.0
+nothing is written there unless `report_to` asks for it, where TensorBoard used to be on whenever it was installed.
 
 ## Example
 
@@ -12,13 +13,14 @@ becomes
 
 ```python
 os.environ["TENSORBOARD_LOGGING_DIR"] = "logs"
-args = TrainingArguments("out")
+args = TrainingArguments("out", report_to="tensorboard" if is_tensorboard_available() else "none")
 ```
 
 ## Fix
 
-Safe. The variable is not set where `report_to` leaves TensorBoard out. From a recipe or a dict the key is only dropped,
-and the fix says so. Code that reads the attribute is reported.
+Safe. The variable is not set where `report_to` leaves TensorBoard out. Other integrations, which may send data
+elsewhere, are not switched back on. From a recipe or a dict the key is only dropped, and the fix says what to set. Code
+that reads the attribute is reported.
 """
 
 import ast
@@ -30,17 +32,22 @@ from autofix.rules import (
     Entries,
     Entry,
     Finding,
+    Fix,
     Module,
     constant,
     finding,
     fix,
     has_reached,
     insert_before,
+    module_of,
+    operand,
     parent,
+    possible_values,
     probes,
     quoted,
     reference,
     remove_items,
+    replace,
     rule,
     scope_of,
     span,
@@ -63,17 +70,32 @@ def check(module: Module) -> Iterator[Finding]:
         for folder in given.named("logging_dir"):
             if is_own_option(call, "logging_dir"):
                 continue
-            removal = remove_items(folder.key)
-            if constant(folder.value) is None or not _may_use_tensorboard(given):
-                repair = fix("Drop it, since nothing is logged there.", removal)
-            elif parent(folder.key) is call and scope_of(call) is scope_of(statement(call)):
-                repair = fix(f"Set `{_VARIABLE}` instead.", removal, *_export(call, folder))
-            else:
-                repair = fix("Drop it.", removal, note=f"Set {_VARIABLE} to keep TensorBoard's logs in that folder.")
             probe = probes.works(_ERROR, at=span(call), library="transformers")
-            yield finding(folder.key, _MESSAGE, fix=repair, probe=probe)
+            yield finding(folder.key, _MESSAGE, fix=_repair(call, given, folder), probe=probe)
     for access in removed_attribute_uses(module, "logging_dir"):
         yield finding(access, _MESSAGE)
+
+
+def _repair(call: ast.Call, given: Entries, folder: Entry) -> Fix | None:
+    module, removal = module_of(call), remove_items(folder.key)
+    has_callback = module.mentions("TensorBoardCallback")
+    if constant(folder.value) is None or not (has_callback or _may_use_tensorboard(given)):
+        return fix("Drop it, since nothing is logged there.", removal)
+    stated = given.named("report_to")
+    is_off = not has_callback and all(constant(entry.value) is None for entry in stated)
+    if parent(folder.key) is not call or scope_of(call) is not scope_of(statement(call)):
+        settings = f"{_VARIABLE}, and `report_to` to `tensorboard`," if is_off else _VARIABLE
+        return fix("Drop it.", removal, note=f"Set {settings} to keep TensorBoard's logs in that folder.")
+    summary, export = f"Set `{_VARIABLE}` instead", _export(call, folder)
+    if not is_off:
+        return fix(f"{summary}.", removal, *export)
+    if not given.complete or any(parent(entry.key) is not call for entry in stated):
+        return fix(f"{summary}.", removal, *export, note="Nothing is logged there unless `report_to` says so.")
+    test, import_edits = reference(call, "transformers.integrations.is_tensorboard_available", from_import=True)
+    choice = f"{quoted(call, 'tensorboard')} if {test}() else {quoted(call, 'none')}"
+    edits = [removal, replace(stated[0].value, choice)] if stated else [replace(folder.key, f"report_to={choice}")]
+    note = "Other integrations, such as Weights & Biases, are now off too unless `report_to` names them."
+    return fix(f"{summary}, and keep TensorBoard on.", *edits, *export, import_edits, note=note)
 
 
 def _may_use_tensorboard(given: Entries) -> bool:
@@ -86,4 +108,7 @@ def _export(call: ast.Call, folder: Entry) -> list[Edits]:
     value = (
         text(folder.value) if isinstance(folder.value, ast.Constant | ast.JoinedStr) else f"str({text(folder.value)})"
     )
-    return [import_edits, insert_before(statement(call), f"{environment}[{quoted(call, _VARIABLE)}] = {value}")]
+    code = f"{environment}[{quoted(call, _VARIABLE)}] = {value}"
+    if None in possible_values(folder.value):
+        code = f"if {operand(folder.value, 'is')} is not None:\n    {code}"
+    return [import_edits, insert_before(statement(call), code)]

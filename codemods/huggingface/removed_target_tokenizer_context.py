@@ -41,9 +41,9 @@ from autofix.rules import (
     statement,
     text,
     unwrap_block,
-    wrap,
 )
 
+from ._keywords import as_keyword
 from ._library_objects import may_be_from_transformers
 
 _ERROR = r"has no attribute '?as_target_tokenizer"
@@ -77,7 +77,7 @@ def _as_target(tokenizer: ast.expr) -> Edits:
         call = parent(holder)
         if not isinstance(call, ast.Call) or len(call.args) != 1 or isinstance(call.args[0], ast.Starred):
             return None
-        edits = replace(holder, text(tokenizer)), wrap(call.args[0], "text_target=", ""), append(call, ".input_ids")
+        edits = replace(holder, text(tokenizer)), as_keyword(call.args[0], "text_target"), append(call, ".input_ids")
         return [edit for part in edits for edit in part or ()] if all(edits) else None
     if isinstance(holder, ast.Attribute) and holder.attr in ("encode_plus", "batch_encode_plus"):
         tokenizer, holder = holder, parent(holder)
@@ -86,6 +86,6 @@ def _as_target(tokenizer: ast.expr) -> Edits:
     if not isinstance(holder, ast.Call) or holder.func is not tokenizer:
         return None
     if len(holder.args) == 1 and not isinstance(holder.args[0], ast.Starred):
-        return wrap(holder.args[0], "text_target=", "")
+        return as_keyword(holder.args[0], "text_target")
     named = [keyword for keyword in holder.keywords if keyword.arg in ("text", "text_target")]
     return rename(named[0], "text_target") if named and not holder.args else None

@@ -10,6 +10,9 @@ launch scripts.
 ## Fix
 
 Safe. A ratio of 1 is only reported, because `warmup_steps=1.0` means one step. So is code that reads the attribute.
+
+Where a subclass declares the field again and nothing reads it, the script runs without any warm-up. Renaming the field
+is unsafe, since it changes the schedule of a script that runs.
 """
 
 import ast
@@ -17,17 +20,22 @@ from collections.abc import Iterator
 
 from autofix.rules import (
     Edits,
+    Entries,
     Entry,
     Finding,
     Module,
+    class_member,
     constant,
     finding,
     fix,
     has_reached,
+    imported_bindings,
     lower_bound_note,
+    module_of,
     operand,
     parent,
     probes,
+    project_classes,
     remove_items,
     rename,
     replace,
@@ -45,7 +53,10 @@ _REMOVED = "transformers 5.15 removed `warmup_ratio`"
 def check(module: Module) -> Iterator[Finding]:
     if not has_reached(module, "transformers", "5.15"):
         return
-    for call, given in argument_objects(module):
+    made = argument_objects(module)
+    for field in dict.fromkeys(field for call, _ in made for field in _unread_fields(module, call)):
+        yield _ignored(field, [(call, given) for call, given in made if field in _unread_fields(module, call)])
+    for call, given in made:
         for ratio in given.named("warmup_ratio"):
             if is_own_option(call, "warmup_ratio") or is_adapted_by_unsloth(module, call):
                 continue
@@ -59,6 +70,38 @@ def check(module: Module) -> Iterator[Finding]:
             )
     for access in removed_attribute_uses(module, "warmup_ratio"):
         yield finding(access, f"{_REMOVED}; use `warmup_steps`, or `get_warmup_steps(total)` for the number of steps.")
+
+
+def _unread_fields(module: Module, call: ast.Call) -> list[ast.Name]:
+    """A subclass's own `warmup_ratio`, which the trainer used to read and now nothing does."""
+    members = [member for kind in project_classes(call.func) for member in class_member(kind, "warmup_ratio")]
+    fields = [member for member in members if isinstance(member, ast.Name)]
+    if not fields or not any("Trainer" in name for name in module.calls_by_name):
+        return []
+    imported = {module_of(binding) for alias in module.nodes(ast.alias) for binding in imported_bindings(alias)}
+    readers = {module, *imported, *map(module_of, fields)}
+    is_read = any(
+        other.attributes("warmup_ratio") or any(node.value == "warmup_ratio" for node in other.nodes(ast.Constant))
+        for other in readers
+        if other.mentions("warmup_ratio")
+    )
+    return [] if is_read else fields
+
+
+def _ignored(field: ast.Name, made: list[tuple[ast.Call, Entries]]) -> Finding:
+    ratios = [entry for _, given in made for entry in given.named("warmup_ratio")]
+    has_steps = any(given.named("warmup_steps") or is_own_option(call, "warmup_steps") for call, given in made)
+    is_whole = any(constant(entry.value) == 1 for entry in ratios)
+    is_shared = module_of(field) is not module_of(made[0][0])
+    renames = [rename(node, "warmup_steps") for node in (field, *(entry.key for entry in ratios))]
+    return finding(
+        field,
+        f"{_REMOVED}, so the trainer ignores this field and does not warm up; a fraction now goes in `warmup_steps`.",
+        fix=None
+        if has_steps or is_whole or is_shared
+        else fix("Rename it to `warmup_steps`.", *renames, risk="The learning rate warms up again."),
+        related=[(entry.key, "It is given here.") for entry in ratios],
+    )
 
 
 def _repair(ratio: Entry, steps: Entry | None) -> tuple[str, list[Edits]]:

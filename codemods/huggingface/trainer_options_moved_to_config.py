@@ -1,6 +1,7 @@
 """`SFTTrainer` or `DPOTrainer` is given options that TRL 0.13 moved to `SFTConfig` and `DPOConfig`.
 
-Those classes have other defaults than `TrainingArguments`: a lower learning rate, and bf16, which fails on a CPU.
+Those classes have other defaults than `TrainingArguments`: a lower learning rate, gradient checkpointing, and bf16,
+which fails on a CPU. DPO's rows are also longer, and lose their end instead of their start.
 
 ## Example
 
@@ -12,14 +13,25 @@ DPOTrainer(model, args=args, beta=0.3)
 becomes
 
 ```python
-args = DPOConfig("out", learning_rate=5e-5, bf16=False, logging_steps=500, beta=0.3)
+args = DPOConfig(
+    "out",
+    learning_rate=5e-5,
+    bf16=False,
+    logging_steps=500,
+    activation_checkpointing=False,
+    beta=0.3,
+    max_length=512,
+    truncation_mode="keep_end",
+)
 DPOTrainer(model, args=args)
 ```
 
 ## Fix
 
-Safe, with the old defaults written out. Unsafe where an option has since been removed altogether. Parsed training
-arguments are copied into a config. Scripts that import Unsloth, which accepts the old form, are left alone.
+Safe, with the old defaults written out. DPO's separate limit for the prompt of an overlong row cannot be kept, and the
+fix says so. Unsafe where a given option has since been removed altogether, and only reported for a loss that is gone.
+Parsed training arguments are copied into a config. Scripts that import Unsloth, which accepts the old form, are left
+alone.
 """
 
 import ast
@@ -27,6 +39,7 @@ from collections.abc import Iterator
 
 from autofix.rules import (
     Edits,
+    Entries,
     Entry,
     Finding,
     Module,
@@ -68,7 +81,7 @@ from autofix.rules import (
 )
 
 from ._trainers import is_own_option
-from ._trl_options import OLD_DEFAULTS, config_options, moved_options
+from ._trl_options import argument_defaults, config_options, moved_options, removed_loss, trainer_defaults
 from ._uses import receiving_call
 
 _BEFORE_PYTHON_3_10 = (
@@ -78,6 +91,7 @@ _ERROR = (
     r"(SFT|DPO)Trainer.__init__\(\) got an unexpected keyword argument '(?!tokenizer)"
     r"|'TrainingArguments' object has no attribute '(model_init_kwargs|padding_value|trust_remote_code)"
 )
+_PROMPT_LIMIT = "A row over `max_length` is cut otherwise now: it used to keep 128 tokens of its prompt by default."
 
 
 @rule(group="trl-api", words=("SFTTrainer", "DPOTrainer"), errors=(_ERROR, _BEFORE_PYTHON_3_10))
@@ -94,17 +108,29 @@ def check(module: Module) -> Iterator[Finding]:
             is_plain = arguments is not None and is_instance(arguments, "transformers.TrainingArguments")
             if is_version_guarded(trainer) or not (moved or (kind == "DPO" and is_plain)):
                 continue
-            options, lost = config_options(module, kind, moved)
-            names = ", ".join(f"`{entry.name}`" for entry in moved) or "its options"
-            edits = _edits(trainer, f"trl.{kind}Config", arguments, moved, options)
-            risk = f"This TRL has no {', '.join(lost)} any more, so that setting is lost." if lost else None
-            yield finding(
-                moved[0].key if moved else trainer.func,
-                f"Since TRL 0.13, `{kind}Trainer` takes {names} only from a `{kind}Config`.",
-                fix=fix(f"Move them to a `{kind}Config`.", *edits, risk=risk),
-                related=[(trainer.func, "The trainer is made here.")] if moved else [],
-                probe=probes.works(_ERROR + r"|no attribute", at=span(trainer), library="trl"),
-            )
+            yield _finding(trainer, kind, arguments, moved)
+
+
+def _finding(trainer: ast.Call, kind: str, arguments: ast.expr | None, moved: list[Entry]) -> Finding:
+    module = module_of(trainer)
+    options, lost = config_options(module, kind, moved)
+    has_config = arguments is not None and is_instance(arguments, f"trl.{kind}Config")
+    defaults = trainer_defaults(module, kind, has_config) if keywords(trainer).complete else {}
+    made = origin(arguments) if arguments and has_config else None
+    stated = keywords(made) if isinstance(made, ast.Call) else Entries(complete=not has_config)
+    options |= {name: value for name, value in defaults.items() if name not in options and stated.lacks(name)}
+    names = ", ".join(f"`{entry.name}`" for entry in moved) or "its options"
+    advice = removed_loss(module, moved)
+    edits = [None] if advice else _edits(trainer, f"trl.{kind}Config", arguments, moved, options)
+    risk = f"This TRL has no {', '.join(lost)} any more, so that setting is lost." if lost else None
+    note = _PROMPT_LIMIT if kind == "DPO" and not keywords(trainer).named("max_prompt_length") else None
+    return finding(
+        moved[0].key if moved else trainer.func,
+        f"Since TRL 0.13, `{kind}Trainer` takes {names} only from a `{kind}Config`. {advice or ''}".rstrip(),
+        fix=fix(f"Move them to a `{kind}Config`.", *edits, risk=risk, note=note),
+        related=[(trainer.func, "The trainer is made here.")] if moved else [],
+        probe=probes.works(_ERROR + r"|no attribute", at=span(trainer), library="trl"),
+    )
 
 
 def _edits(
@@ -115,7 +141,8 @@ def _edits(
     edits = [remove_items(*(entry.key for entry in moved))]
     if arguments is None:
         name, import_edits = reference(trainer, config, from_import=True)
-        stated = {"output_dir": quoted(trainer, "tmp_trainer"), **OLD_DEFAULTS, **options}
+        defaults = argument_defaults(module_of(trainer), Entries(complete=True))
+        stated = {"output_dir": quoted(trainer, "tmp_trainer"), **defaults, **options}
         listed = ", ".join(f"{key}={value}" for key, value in stated.items())
         if any(parent(entry.key) is not trainer for entry in moved):
             return [*edits, add_keywords(trainer, {"args": f"{name}({listed})"}), import_edits]
@@ -132,7 +159,7 @@ def _edits(
     given, added = keywords(made), {}
     if is_call_to(made, "transformers.TrainingArguments"):
         edits += _change_class(made, config)
-        added = {name: value for name, value in OLD_DEFAULTS.items() if given.lacks(name)}
+        added = argument_defaults(module_of(made), given)
     elif not is_instance(arguments, config):
         return [None]
     if not all(_means_the_same_at(entry.value, made) for entry in moved):

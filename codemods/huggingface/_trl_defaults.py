@@ -1,0 +1,70 @@
+"""The defaults of TRL's trainers over the releases. A test checks them against the wheels."""
+
+from typing import NamedTuple
+
+from autofix.rules import Module, has_reached
+
+Value = str | float | bool | None
+
+
+class Era(NamedTuple):
+    """The first and the last minor release that a script can have been written for."""
+
+    first: str
+    last: str
+
+
+# Each default, by the release that brought it. Before an option existed, this is what the trainer did.
+HISTORY: dict[str, dict[str, dict[str, Value]]] = {
+    "SFT": {
+        "learning_rate": {"0": 5e-5, "0.12": 2e-5},
+        "packing_strategy": {"0": "wrapped", "0.19": "ffd", "0.20": "bfd"},
+    },
+    "DPO": {
+        "learning_rate": {"0": 5e-5, "0.12": 1e-6},
+        "max_length": {"0": 512, "0.12": None, "0.14": 1024},
+        "truncation_mode": {"0": "keep_end", "0.29": "keep_start"},
+    },
+    "GRPO": {
+        "beta": {"0": 0.04, "0.19": 0.0},
+        "temperature": {"0": 0.9, "0.18": 1.0},
+        "max_completion_length": {"0": 256, "1.10": 512},
+        "loss_type": {"0": "grpo", "0.16": "bnpo", "0.22": "dapo"},
+        "use_bias_correction_kl": {"0": False, "1.10": True},
+    },
+}
+_OPTION_SINCE = {"loss_type": "0.17"}
+
+
+def defaults_during(kind: str, era: Era) -> dict[str, list[Value]]:
+    """The values that each option had by default."""
+    found = {}
+    for name, values in HISTORY[kind].items():
+        opening = [value for release, value in values.items() if order(release) <= order(era.first)][-1]
+        later = (value for release, value in values.items() if order(era.first) < order(release) <= order(era.last))
+        found[name] = [opening, *later]
+    return found
+
+
+def changed_defaults(module: Module, kind: str, era: Era) -> dict[str, list[Value]]:
+    """Those that the target release has an option for, and may have another default for."""
+    changed = {}
+    for name, old in defaults_during(kind, era).items():
+        now = [value for release, value in HISTORY[kind][name].items() if has_reached(module, "trl", release)][-1:]
+        if old != now and has_reached(module, "trl", _OPTION_SINCE.get(name, "0")):
+            changed[name] = old
+    return changed
+
+
+def order(release: str) -> tuple[int, ...]:
+    return tuple(map(int, release.split(".")[:2]))
+
+
+def literal(value: Value, language: str = "python", quote: str = '"') -> str:
+    """The value as it is written in Python, in a recipe or on a command line."""
+    if isinstance(value, str):
+        return {"python": f"{quote}{value}{quote}", "json": f'"{value}"'}.get(language, value)
+    if language in ("yaml", "json") and (value is None or isinstance(value, bool)):
+        return "null" if value is None else str(value).lower()
+    # YAML reads an exponent without a decimal point as text.
+    return repr(value).replace("e-0", ".0e-" if language == "yaml" else "e-")

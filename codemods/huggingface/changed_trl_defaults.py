@@ -1,0 +1,120 @@
+"""A TRL config was written for an older release, and leaves out options whose defaults have changed since.
+
+GRPO's KL weight, temperature, completion length and loss, DPO's truncation and SFT's packing are among them. An option
+that TRL has removed shows which releases a config can have been written for, and so does an exact pin that the target
+overrides.
+
+## Example
+
+`GRPOConfig("out", vllm_device="auto")` dates from before TRL 0.18, and gains `beta=0.04`, `temperature=0.9`,
+`max_completion_length=256` and `use_bias_correction_kl=False`.
+
+## Fix
+
+It writes out each default that all those releases shared, and names the ones in which they differ. Safe beside an
+option that can simply be renamed or dropped. Otherwise unsafe: the config may run as it stands, or the removed option
+needs a decision first.
+"""
+
+import ast
+from collections.abc import Iterator
+
+from autofix.rules import (
+    Edits,
+    Entries,
+    Entry,
+    Finding,
+    Module,
+    add_entry,
+    constant,
+    document_of,
+    finding,
+    fix,
+    has_reached,
+    is_parsed,
+    module_of,
+    probes,
+    quoted,
+    rule,
+    span,
+)
+
+from ._trainers import PARSER_WORDS, argument_objects, is_adapted_by_unsloth, is_own_option
+from ._trl_defaults import Era, Value, changed_defaults, literal, order
+
+_FIRST_RELEASE = {"SFT": "0.9", "DPO": "0.9", "GRPO": "0.14"}
+# The last release that a removed option was meant for, and the one that removed it.
+_DATING = {
+    "SFT": {
+        **dict.fromkeys(("dataset_batch_size", "num_of_sequences", "chars_per_token"), ("0.15", "0.18")),
+        "max_seq_length": ("0.15", "0.20"),
+    },
+    "DPO": {
+        "max_target_length": ("0.13", "0.14"),
+        **dict.fromkeys(("max_prompt_length", "max_completion_length"), ("0.27", "0.29")),
+    },
+    "GRPO": {
+        **dict.fromkeys(("vllm_device", "vllm_dtype", "vllm_max_model_len"), ("0.17", "0.18")),
+        "vllm_enable_prefix_caching": ("0.17", "0.18"),
+        "max_prompt_length": ("0.25", "0.28"),
+    },
+}
+_HARMLESS = (*_DATING["SFT"], "vllm_max_model_len", "vllm_enable_prefix_caching")
+
+
+@rule(group="trl-api", words=("SFTConfig", "DPOConfig", "GRPOConfig", *PARSER_WORDS))
+def check(module: Module) -> Iterator[Finding]:
+    for kind, dating in _DATING.items():
+        for call, given in argument_objects(module, f"trl.{kind}Config"):
+            removed = [entry for entry in given.named(*dating) if has_reached(module, "trl", dating[entry.name][1])]
+            removed = [entry for entry in removed if not is_own_option(call, entry.name)]
+            if not removed or not (given.complete or is_parsed(call)) or is_adapted_by_unsloth(module, call):
+                continue
+            oldest = min(removed, key=lambda entry: order(dating[entry.name][0]))
+            changed = changed_defaults(module, kind, Era(_FIRST_RELEASE[kind], dating[oldest.name][0]))
+            unstated = {name: old for name, old in changed.items() if _is_left_to_default(call, given, name, changed)}
+            if any(len(old) == 1 for old in unstated.values()):
+                yield _finding(call, given, removed, unstated, f"`{oldest.name}` dates this config")
+
+
+def _is_left_to_default(call: ast.Call, given: Entries, name: str, changed: dict[str, list[Value]]) -> bool:
+    """And has an effect."""
+    is_stored = any(isinstance(access.ctx, ast.Store) for access in module_of(call).attributes(name))
+    if given.named(name) or is_stored or is_own_option(call, name):
+        return False
+    if name == "use_bias_correction_kl":
+        weights = [constant(value) for value in given.values("beta")]
+        return any(weight != 0 for weight in weights) if weights else len(changed.get("beta", ())) == 1
+    if name == "packing_strategy":
+        return any(constant(value) is not False for value in given.values("packing"))
+    return True
+
+
+def _finding(
+    call: ast.Call, given: Entries, removed: list[Entry], unstated: dict[str, list[Value]], evidence: str
+) -> Finding:
+    certain = {name: old[0] for name, old in unstated.items() if len(old) == 1}
+    open_ended = [f"`{name}` ({' or '.join(map(str, old))})" for name, old in unstated.items() if len(old) > 1]
+    is_renamed = removed and all(entry.name in _HARMLESS for entry in removed)
+    kept = [entry for entry in given.all if entry not in removed and not entry.overridden]
+    beside = (kept or removed)[-1].key
+    return finding(
+        removed[0].key,
+        f"{evidence}, and TRL has since changed the default of {', '.join(f'`{name}`' for name in certain)}.",
+        fix=fix(
+            "Write out the old defaults.",
+            _entries(beside, certain),
+            risk=None if is_renamed else "Training then follows the old defaults, and not this release's.",
+            note=f"The old default depends on the release for {', '.join(open_ended)}." if open_ended else None,
+        ),
+        probe=probes.works("unexpected keyword|Unknown arguments|not used by", at=span(call), library="trl"),
+    )
+
+
+def _entries(beside: ast.AST, values: dict[str, Value]) -> Edits:
+    """As one insertion, which keeps their order."""
+    language = document_of(beside).language
+    quote = quoted(beside, "")[0] if language == "python" else '"'
+    added = [add_entry(beside, name, literal(value, language, quote)) for name, value in values.items()]
+    edits = [edit for part in added for edit in part or ()]
+    return [edits[0]._replace(text="".join(edit.text for edit in edits))] if all(added) else None
