@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from autofix.analysis import classes, entries, imports, values
+from autofix.analysis import classes, entries, imports, instances, values
 from autofix.analysis.document import memoised
 from autofix.analysis.module import Module
 from autofix.analysis.names import local_spellings
@@ -26,7 +26,13 @@ def callees(call: ast.Call) -> tuple[Callable, ...]:
     if not found:
         for creator in values.creators(call.func):
             own = classes.class_of_self(creator)
-            made = classes.project_classes(creator.func) if isinstance(creator, ast.Call) else [own] if own else []
+            made = (
+                classes.project_classes(instances.class_called(creator))
+                if isinstance(creator, ast.Call)
+                else [own]
+                if own
+                else []
+            )
             found += [classes.method(kind, "__call__") or classes.method(kind, "forward") for kind in made]
     return tuple(dict.fromkeys(filter(None, found)))
 

@@ -12,6 +12,7 @@ from typing import Any, Final
 
 from autofix.analysis import values
 from autofix.analysis.document import memoised
+from autofix.analysis.limits import gives_up
 from autofix.analysis.names import qualified_name
 from autofix.analysis.tree import document_of, last_name
 
@@ -22,6 +23,7 @@ class Unknown(enum.Enum):
 
 UNKNOWN: Final = Unknown.UNKNOWN
 _MOST_VALUES = 16
+_SUBJECT = "the many values that an expression may have"
 _LARGEST = 1 << 64
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -66,7 +68,7 @@ def string(node: ast.AST | None) -> str | None:
 def possible_values(node: ast.AST) -> tuple[Any, ...]:
     """Every value that an expression may have, over branches, callers and recipes. `UNKNOWN` may be among them."""
     found = {(type(value), value): value for source in values.origins(node) for value in _folded(source)}
-    return tuple(found.values()) if len(found) <= _MOST_VALUES else (UNKNOWN,)
+    return (UNKNOWN,) if gives_up(node, len(found), _MOST_VALUES, _SUBJECT) else tuple(found.values())
 
 
 def _folded(node: ast.AST) -> list[Any]:
@@ -110,7 +112,7 @@ def _applied(function: Callable[..., Any], operands: list[ast.expr]) -> list[Any
     for operand in operands:
         choices.append(possible_values(operand))
         combinations *= len(choices[-1])
-        if choices[-1] == (UNKNOWN,) or combinations > _MOST_VALUES:
+        if choices[-1] == (UNKNOWN,) or gives_up(operand, combinations, _MOST_VALUES, _SUBJECT):
             return [UNKNOWN]
     found = []
     for arguments in product(*choices):

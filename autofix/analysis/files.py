@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import re
 import sys
-from codecs import BOM_UTF8
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 from pathlib import Path
 
+from autofix.analysis import copies
+from autofix.analysis.import_index import ImportIndex
 from autofix.errors import SourceError
-from autofix.sources.discovery import PACKAGE_FOLDERS, walk
+from autofix.sources.discovery import PACKAGE_FOLDERS, is_context, walk
 from autofix.sources.loading import CODE_SUFFIXES, load_source, read_bytes
 from autofix.sources.source import Source
 from autofix.versions.targets import LIBRARIES
@@ -23,36 +23,17 @@ LAUNCHER_SUFFIXES = (".sh", ".bash", ".zsh", ".slurm", ".sbatch", ".pbs", ".job"
 _OPENING_BYTES = 1 << 18
 _MOST_IMPORTERS_LISTED = 64
 _path = lru_cache(maxsize=20_000)(Path)
-_IMPORT = rb"import[ \t]+(\([^)]{0,20000}\)|[^\r\n]{0,500})"
-_BEFORE_IMPORT = rb'[ \t"]*(?:from[ \t]+[\w.]+[ \t]+)?'
+_TOO_MANY = "?"
+_SET_UP_SUFFIXES = (".txt", ".in", ".rst", ".env", ".envrc", ".pth")
 
 
 def digest(data: bytes) -> str:
     return blake2b(data, digest_size=12).hexdigest()
 
 
-def _imported_words(data: bytes) -> set[bytes]:
-    """The words in a script's or a notebook's import statements, found without parsing it."""
-    statements, starts_statement = [], re.compile(_BEFORE_IMPORT).fullmatch
-    for match in re.finditer(_IMPORT, data):
-        head = data[max(match.start() - 200, 0) : match.start()].rpartition(b"\n")[2].removeprefix(BOM_UTF8)
-        if starts_statement(head):
-            statements += [head, match[1]]
-    return set(re.findall(rb"\w+", b" ".join(statements)))
-
-
-def _words_on_disk(path: Path) -> tuple[bytes, ...]:
-    try:
-        status = os.stat(path)
-        return _words_of_revision(path, status.st_mtime_ns, status.st_size)
-    except (OSError, SourceError):
-        return ()
-
-
-@lru_cache(maxsize=20_000)
-def _words_of_revision(path: Path, modified: int, size: int) -> tuple[bytes, ...]:
-    """Kept from one round of fixes to the next."""
-    return tuple(_imported_words(read_bytes(path)))
+def _may_set_up(name: str) -> bool:
+    is_recipe = name.endswith((".json", ".txt")) and not re.search("(?i)require|constraint|install|readme|launch", name)
+    return not is_recipe and (is_context(name) or name.endswith(_SET_UP_SUFFIXES) or "Dockerfile" in name)
 
 
 class Files:
@@ -73,7 +54,7 @@ class Files:
 
     def keep_layout_of(self, earlier: Files) -> None:
         """Fixes change what files hold, and not where an import leads."""
-        self._answers.update(pair for pair in earlier._answers.items() if pair[0][0] in ("import", "package"))
+        self._answers.update(pair for pair in earlier._answers.items() if pair[0][0] in ("import", "package", "fork"))
 
     def ask(self, *question: str) -> str:
         self.asked.add(question)
@@ -108,6 +89,16 @@ class Files:
     def importers(self, word: str) -> list[Path]:
         """Code files with this word in an import statement. Of a great many, only the first are given."""
         return [_path(path) for path in self.ask("importers", word).split("\0") if path]
+
+    def users(self, own: Path, words: Sequence[str], holding: Sequence[str], factor: int) -> list[Path] | None:
+        """Other code files that import one of `words` and hold one of `holding`. None if there is too much to parse."""
+        found = self.ask("users", str(own), "\0".join(words), str(factor), *holding)
+        return None if found == _TOO_MANY else [_path(path) for path in found.split("\0") if path]
+
+    def installable_copy(self, library: str) -> Path | None:
+        """A fork of a library in the project, which the user may have installed although nothing says so."""
+        found = self.ask("fork", library)
+        return Path(found) if found else None
 
     def launchers(self, word: str) -> list[Path]:
         """Shell and SLURM scripts that hold this word."""
@@ -154,7 +145,7 @@ class Files:
 
     def _find_package(self, folder: str) -> str:
         above, name = os.path.split(folder)
-        if not name or not os.path.isfile(os.path.join(folder, "__init__.py")):
+        if not name.isidentifier() or not os.path.isfile(os.path.join(folder, "__init__.py")):
             return ""
         return f"{self.answer(('package', above))}.{name}".lstrip(".")
 
@@ -174,14 +165,52 @@ class Files:
             # Beside an installed package lie the environment's libraries, which are no part of it.
             if os.path.basename(base) in PACKAGE_FOLDERS and parts[0] != self.answer(("package", folder)).split(".")[0]:
                 continue
-            # An installed library wins over a plain folder, and over a namesake inside a package.
-            if parts[0] in LIBRARIES and (
-                self.answer(("package", base)) or not self._module_under(base, parts[:1], top).endswith(".py")
-            ):
+            if parts[0] in LIBRARIES and not self._shadows(base, parts[0], folder, top):
                 continue
             if found := self._module_under(base, parts, top):
                 return found
+        for holder in self._copies.get(parts[0], ()) if parts[0] in LIBRARIES else ():
+            if any(Path(folder).is_relative_to(reach) for reach in self.answer(("loading", holder)).split("\0")[:-1]):
+                return self._module_under(holder, parts, top)
         return ""
+
+    def _shadows(self, base: str, library: str, folder: str, top: str) -> bool:
+        """An installed library wins over a plain folder, and over a namesake inside a package, unless the code's
+        imports show that the project's own is meant."""
+        found = self._module_under(base, [library], top)
+        if not found or (found.endswith(".py") and not self.answer(("package", base))):
+            return bool(found)
+        return any(self.answer(("meaning", each, library, found)) for each in dict.fromkeys((folder, base)))
+
+    def _find_meaning(self, folder: str, library: str, namesake: str) -> str:
+        names = [name for name in self.answer(("listing", folder)).split("\0") if name.endswith(".py")]
+        text = "\n".join(self._text(Path(folder, name)) for name in names)
+        own = self._text(Path(namesake)) if namesake.endswith(".py") else ""
+        package = namesake.removesuffix(f"{os.sep}__init__.py")
+        inside = [name.removesuffix(".py") for name in self._find_listing(package).split("\0") if name.endswith(".py")]
+        return "own" * copies.is_meant(library, text, own, inside)
+
+    def _find_loading(self, holder: str) -> str:
+        """The folders whose code gets the packages in `holder`: those that it shares with a file that loads them."""
+        reached: set[str] = set()
+        inside = copies.distribution_of(holder) or holder
+        for path in walk(self.root, self.exclude, _may_set_up):
+            beside = str(path.parent)
+            reach = os.path.commonpath([beside, holder])
+            if reach not in reached and not path.is_relative_to(inside):
+                reached.update([reach] if copies.is_loaded_by(self._text(path), beside, holder) else [])
+        return "".join(f"{reach}\0" for reach in sorted(reached))
+
+    def _find_fork(self, library: str) -> str:
+        forks = (copies.distribution_of(holder) for holder in self._copies.get(library, ()))
+        return next((fork for fork in forks if fork and copies.publishes(fork, library)), "")
+
+    @cached_property
+    def _copies(self) -> dict[str, list[str]]:
+        return copies.find_copies(self.root)
+
+    def _text(self, path: Path) -> str:
+        return self._data_or_nothing(path).decode("utf-8", "replace")
 
     def _search_path(self, folder: str, top: str) -> list[str]:
         root = str(self.root)
@@ -189,7 +218,13 @@ class Files:
         while folder.startswith(root + os.sep):
             folder = os.path.dirname(folder)
             bases.append(folder)
-        return list(dict.fromkeys([*bases, root, os.path.join(root, "src"), *self._package_folders]))
+        layouts = [os.path.join(base, "src") for base in bases[1:] if self.answer(("layout", base))]
+        return list(dict.fromkeys([*bases, root, *layouts, os.path.join(root, "src"), *self._package_folders]))
+
+    def _find_layout(self, folder: str) -> str:
+        """Whether a folder is a distribution of its own that keeps its packages in `src`."""
+        source = os.path.join(folder, "src")
+        return "src" * (os.path.isdir(source) and copies.distribution_of(source) == folder)
 
     @cached_property
     def _package_folders(self) -> list[str]:
@@ -207,7 +242,11 @@ class Files:
         return stem if os.path.isdir(stem) and not os.path.islink(stem) else ""
 
     def _find_importers(self, word: str) -> str:
-        return "\0".join(self._importers_by_word.get(word.encode(), [])[:_MOST_IMPORTERS_LISTED])
+        return "\0".join(self._index.importers(word)[:_MOST_IMPORTERS_LISTED])
+
+    def _find_users(self, own: str, words: str, factor: str, *holding: str) -> str:
+        found = self._index.users(own, words.split("\0"), holding, int(factor))
+        return _TOO_MANY if found is None else "\0".join(found)
 
     def _find_launchers(self, word: str) -> str:
         return "\0".join(path for path, data in self._launcher_contents.items() if word.encode() in data)
@@ -222,11 +261,5 @@ class Files:
         return {str(path): self._data_or_nothing(path).replace(b"\0", b"") for path in scripts}
 
     @cached_property
-    def _importers_by_word(self) -> dict[bytes, list[str]]:
-        index = defaultdict(list)
-        for path in self._everything:
-            if path.suffix in CODE_SUFFIXES:
-                name = str(path)
-                for word in _imported_words(self.overlay[path]) if path in self.overlay else _words_on_disk(path):
-                    index[word].append(name)
-        return index
+    def _index(self) -> ImportIndex:
+        return ImportIndex((path for path in self._everything if path.suffix in CODE_SUFFIXES), self.overlay)

@@ -3,42 +3,53 @@
 from __future__ import annotations
 
 import ast
-import re
 
+from autofix.analysis.document import memoised
+from autofix.analysis.names import qualified_name
 from autofix.analysis.order import ends_flow
-from autofix.analysis.reaching import definitions
-from autofix.analysis.scopes import assigned_value
-from autofix.analysis.tree import Function, ancestors, block, is_code, last_name, module_of, own_nodes, start, text
+from autofix.analysis.tree import Function, ancestors, block, is_code, last_name, own_nodes, start
+from autofix.analysis.version_tests import Test, kind_of_test
+from autofix.versions.targets import LIBRARIES
 
 _API_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError"}
 _ANY_ERROR = {"Exception", "BaseException", None}
-_VERSION_TEST = (
-    r"(?i)version|\bhasattr\(|\bsignature\(|getfullargspec|find_spec|__dataclass_fields__|co_varnames|\bfields\("
-    r"|\bdir\(|(torch|transformers|trl|peft|numpy|np|hf|pt)_?(v|gt|ge|lt|le|greater|less|at_least)?_?\d|_greater_"
-    r"|\bis_transformers_(?!available)"
-)
 
 
 def is_version_guarded(node: ast.AST) -> bool:
     """Whether a node runs only after a test of a version or of an API's presence, or has a fallback if it fails."""
     if not is_code(node):
         return False
+    # What some object has says nothing about a name such as `np.float`.
+    named = qualified_name(node.func if isinstance(node, ast.Call) else node) or ""
+    least = Test.LIBRARY if named.partition(".")[0] in LIBRARIES else Test.OBJECT
     child = node
     for holder in ancestors(node):
-        if isinstance(holder, ast.If | ast.IfExp) and child is not holder.test and _tests_version(holder.test):
-            return True
-        if isinstance(holder, ast.BoolOp) and any(map(_tests_version, holder.values[: holder.values.index(child)])):  # type: ignore[arg-type]
+        if any(kind_of_test(test) >= least for test in _tests_before(child, holder)):
             return True
         if isinstance(holder, ast.ExceptHandler) and _caught(holder) & _API_ERRORS:
             return True
         if isinstance(holder, ast.Try) and _has_fallback(holder, child):
             return True
-        if isinstance(holder, ast.With) and any(last_name(item.context_expr) == "suppress" for item in holder.items):
+        if isinstance(holder, ast.With) and any(_suppresses_api_errors(item.context_expr) for item in holder.items):
             return True
-        if isinstance(child, ast.stmt) and _follows_early_return(child):
+        leaving = _first_guarding_return(block(child)[0], least) if isinstance(child, ast.stmt) else None
+        if leaving and start(leaving) < start(child):
             return True
         child = holder
     return False
+
+
+def _tests_before(child: ast.AST, holder: ast.AST) -> list[ast.expr]:
+    if isinstance(holder, ast.If | ast.IfExp) and child is not holder.test:
+        return [holder.test]
+    if isinstance(holder, ast.BoolOp) and isinstance(child, ast.expr):
+        return holder.values[: holder.values.index(child)]
+    return []
+
+
+def _suppresses_api_errors(context: ast.expr) -> bool:
+    kinds = context.args if isinstance(context, ast.Call) and last_name(context) == "suppress" else []
+    return any(last_name(kind) in _API_ERRORS | _ANY_ERROR for kind in kinds)
 
 
 def _caught(handler: ast.ExceptHandler) -> set[str | None]:
@@ -57,27 +68,8 @@ def _has_fallback(attempt: ast.Try, child: ast.AST) -> bool:
     return child not in attempt.finalbody and any(not isinstance(handler.body[-1], ast.Raise) for handler in handlers)
 
 
-def _follows_early_return(member: ast.stmt) -> bool:
-    statements = block(member)
-    facts = module_of(member).facts
-    key = ("first version return", id(statements))
-    if key not in facts:
-        leaving = (
-            earlier
-            for earlier in statements
-            if isinstance(earlier, ast.If) and ends_flow(earlier.body) and own_nodes(earlier, ast.Return)
-        )
-        facts[key] = next((earlier for earlier in leaving if _tests_version(earlier.test)), None)
-    return facts[key] is not None and start(facts[key]) < start(member)
-
-
-def _tests_version(test: ast.expr, depth: int = 0) -> bool:
-    if re.search(_VERSION_TEST, text(test)):
-        return True
-    names = (node for node in ast.walk(test) if isinstance(node, ast.Name)) if depth < 2 else ()
-    assigned = (_assigned(binding) for name in names for binding in definitions(name))
-    return any(value is not None and _tests_version(value, depth + 1) for value in assigned)
-
-
-def _assigned(binding: ast.AST) -> ast.expr | None:
-    return assigned_value(binding) or assigned_value(next(ancestors(binding)))
+@memoised(None)
+def _first_guarding_return(first: ast.stmt, least: Test) -> ast.If | None:
+    branches = (member for member in block(first) if isinstance(member, ast.If))
+    leaving = (branch for branch in branches if ends_flow(branch.body) and own_nodes(branch, ast.Return))
+    return next((branch for branch in leaving if kind_of_test(branch.test) >= least), None)

@@ -7,8 +7,11 @@ from pathlib import Path
 
 from autofix.analysis import constants, entries, launches, recipes
 from autofix.analysis.document import memoised
+from autofix.analysis.limits import gives_up
 from autofix.analysis.module import Module
 from autofix.analysis.tree import adopt, module_of
+
+_DEEPEST_DEFAULTS = 4
 
 
 @memoised()
@@ -31,7 +34,7 @@ def _with_defaults(
     module: Module, folder: Path, name: str, overrides: dict[str, ast.expr], depth: int
 ) -> ast.Dict | None:
     own = next(iter(recipes.named_recipes(module, [name, f"{name}.yaml", f"{name}.yml"], folder)), None)
-    if own is None or depth > 4:
+    if own is None or gives_up(module, depth, _DEEPEST_DEFAULTS, "the defaults of a Hydra config"):
         return None
     config = _mapping([], [], own)
     listed = entries.own_entries(own).values("defaults")

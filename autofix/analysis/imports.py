@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from autofix.analysis.document import memoised
+from autofix.analysis.limits import gives_up
 from autofix.analysis.module import Module
 from autofix.analysis.scopes import bindings_in
 from autofix.analysis.tree import module_of, parent
 from autofix.versions.targets import LIBRARIES
 
-_MOST_IMPORTERS = 24
 _MOST_STAR_IMPORTS = 40
 
 
@@ -61,6 +61,12 @@ def is_vendored(module: Module, library: str) -> bool:
     return library in LIBRARIES and _locate(module, library) is not None
 
 
+def is_projects_own(module: Module, package: str) -> bool:
+    """The same for any package. A plain folder, such as `lightning/` for its recipes, loses to an installed one."""
+    found = _locate(module, package)
+    return found is not None and (package in LIBRARIES or found.suffix == ".py")
+
+
 @memoised()
 def imported_bindings(alias: ast.alias) -> tuple[ast.AST, ...]:
     """What an import leads to inside the project: bindings in another module, or that module's tree."""
@@ -96,9 +102,16 @@ def star_imports(module: Module) -> list[ast.ImportFrom]:
 def star_imported(module: Module, name: str) -> tuple[ast.AST, ...]:
     statements = star_imports(module)
     if len(statements) > _MOST_STAR_IMPORTS:
-        # A package that gathers hundreds of modules is searched only where the name suggests.
+        # A package that gathers hundreds of modules is searched first where the name suggests.
         plain = name.lower().replace("_", "")
-        statements = [each for each in statements if (each.module or "").rpartition(".")[2].replace("_", "") in plain]
+        likely = [each for each in statements if (each.module or "").rpartition(".")[2].replace("_", "") in plain]
+        found = _gathered(module, name, likely)
+        if found or gives_up(module, len(statements), _MOST_STAR_IMPORTS, f"the star imports of {module_name(module)}"):
+            return found
+    return _gathered(module, name, statements)
+
+
+def _gathered(module: Module, name: str, statements: list[ast.ImportFrom]) -> tuple[ast.AST, ...]:
     for statement in reversed(statements):
         path = _locate(module, statement.module or "", statement.level)
         content = module.project.text_of(path) if path and path.suffix == ".py" else ""
@@ -134,24 +147,27 @@ def imported_paths(module: Module) -> list[Path]:
 
 def imports_library(module: Module, *libraries: str) -> bool:
     """Whether the module itself imports from one of these top-level packages."""
+    return not top_level_imports(module).isdisjoint(libraries)
+
+
+def top_level_imports(module: Module) -> set[str]:
     if "top-level imports" not in module.facts:
         plain = (alias.name for statement in module.nodes(ast.Import) for alias in statement.names)
         sources = (statement.module or "" for statement in module.nodes(ast.ImportFrom) if not statement.level)
         module.facts["top-level imports"] = {name.partition(".")[0] for name in (*plain, *sources)}
-    return not module.facts["top-level imports"].isdisjoint(libraries)
+    return module.facts["top-level imports"]  # type: ignore[no-any-return]
 
 
 def importers(module: Module, name: str | None = None, holding: Sequence[str] = ()) -> list[Module] | None:
     """The project's modules that may use this one, or its member `name`. None if there are too many to read.
 
     With `holding`, those whose text has none of these fragments are left out, and so need not be parsed.
+    None is recorded as by `gives_up`.
     """
-    files = module.project.files
+    project = module.project
     own_word = module.path.parent.name if module.path.stem == "__init__" else module.path.stem
-    paths = dict.fromkeys([*files.importers(own_word), *(files.importers(name) if name else ())])
-    paths.pop(module.path, None)
-    if len(paths) > _MOST_IMPORTERS:
+    paths = project.files.users(module.path, [own_word, name] if name else [own_word], holding, project.effort.factor)
+    if paths is None:
+        project.effort.abandon(f"the many files that import {own_word}")
         return None
-    texts = ((path, module.project.text_of(path)) for path in paths)
-    wanted = [path for path, text in texts if any(part in text for part in holding)] if holding else paths
-    return [found for path in wanted if (found := module.project.module(path))]
+    return [found for path in paths if (found := project.module(path))]

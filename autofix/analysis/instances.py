@@ -64,10 +64,14 @@ def _made_by(source: ast.AST) -> tuple[str, ...]:
         return tuple(filter(None, (binding_name(own), *classes.base_names(own))))
     if not isinstance(source, ast.Call):
         return ()
-    maker = source.func
-    if isinstance(maker, ast.Attribute) and maker.attr in _FACTORIES:
-        maker = maker.value
-    return tuple(name for name in classes.class_names(maker) if name.rpartition(".")[2].lstrip("_")[:1].isupper())
+    names = classes.class_names(class_called(source))
+    return tuple(name for name in names if name.rpartition(".")[2].lstrip("_")[:1].isupper())
+
+
+def class_called(creation: ast.Call) -> ast.expr:
+    """`Model` in `Model(...)` and in `Model.from_pretrained(...)`."""
+    maker = creation.func
+    return maker.value if isinstance(maker, ast.Attribute) and maker.attr in _FACTORIES else maker
 
 
 def _described_by(annotation: ast.expr) -> tuple[str, ...]:

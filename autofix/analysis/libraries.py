@@ -16,6 +16,12 @@ def target_release(code: Module | ast.AST, library: str) -> Release:
     return module.project.target(module.source, library).release
 
 
+def pinned_release(code: Module | ast.AST, library: str) -> Release | None:
+    """The one release that the project's pins name, even where another is the target. It dates the code."""
+    module = code if isinstance(code, Module) else module_of(code)
+    return module.project.pinned(module.source, library)
+
+
 def has_reached(code: Module | ast.AST, library: str, release: str) -> bool:
     """Whether a change made in that release affects this code. A vendored copy of the library never changes."""
     module = code if isinstance(code, Module) else module_of(code)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from autofix.analysis.files import Files, Question
+from autofix.analysis.limits import Effort
 from autofix.analysis.module import Module
 from autofix.errors import SourceError
 from autofix.model import Crash
 from autofix.sources.source import Source
+from autofix.versions.release import Release
 from autofix.versions.targets import Target, Targets
 
 # A syntax tree takes about 30 bytes for each character of source.
@@ -25,6 +29,10 @@ class Project:
         self.crash: Crash | None = None
         """Set while a rule runs whose `errors` match the crash that is being explained."""
         self.memo: dict[object, Any] = {}
+        self.effort = Effort()
+        self.guesses: dict[str, Target] = {}
+        """The libraries whose release the checked file's rules asked for, and got a guess."""
+        self._at_oldest: str | None = None
         self.unreadable: dict[Path, str] = {}
         """Recipes that the checked file uses and that could not be parsed, with the cause."""
         self._modules: dict[Path, Module | SourceError] = {}
@@ -35,13 +43,23 @@ class Project:
         """Forget what other files' checks asked, and the modules that were used longest ago."""
         self.files_begun += 1
         self.memo.clear()
-        self.unreadable = {}
+        self.effort, self.guesses, self.unreadable = Effort(), {}, {}
         self.files.asked = set()
         while self._kept_characters > _KEPT_CHARACTERS:
             oldest = self._modules.pop(next(iter(self._modules)))
             if isinstance(oldest, Module):
                 self._kept_characters -= len(oldest.source.text)
                 oldest.release()
+
+    @contextmanager
+    def second_look(self, *, is_thorough: bool, at_oldest: str | None = None) -> Iterator[Effort]:
+        """Answer afresh: with higher limits, or with a guessed library at the oldest release that the user may have."""
+        usual = self.memo, self.effort
+        self.memo, self.effort, self._at_oldest = {}, Effort(is_thorough), at_oldest
+        try:
+            yield self.effort
+        finally:
+            (self.memo, self.effort), self._at_oldest = usual, None
 
     def load(self, path: Path) -> Module:
         """The module at a path. Raises `SourceError` if it cannot be read or parsed."""
@@ -88,17 +106,29 @@ class Project:
 
     def target(self, source: Source, library: str) -> Target:
         self.files.asked.add(("target", self._pins_depend_on(source.path), library))
-        return self.targets.of(source, library)
+        chosen = self.targets.of(source, library)
+        if not chosen.is_stated and (fork := self.files.installable_copy(library)):
+            chosen = chosen._replace(lowest=None, is_guess=True, fork=fork.relative_to(self.root).as_posix())
+        if not chosen.is_guess:
+            return chosen
+        self.guesses[library] = chosen
+        return chosen._replace(release=chosen.oldest) if library == self._at_oldest else chosen
+
+    def pinned(self, source: Source, library: str) -> Release | None:
+        self.files.asked.add(("pin", self._pins_depend_on(source.path), library))
+        return self.targets.pinned(source, library)
 
     def answer(self, question: Question) -> str:
         """What a recorded question gives now."""
-        if question[0] != "target":
+        if question[0] not in ("target", "pin"):
             return self.files.answer(question)
         path = Path(question[1])
         try:
             source = self.files.source(path) if path.suffix == ".ipynb" else Source(path, b"", "")
         except SourceError:
             return ""
+        if question[0] == "pin":
+            return str(self.targets.pinned(source, question[2]))
         chosen = self.targets.of(source, question[2])
         return "\0".join(map(str, (chosen.release, chosen.source, chosen.pinned, chosen.lowest)))
 

@@ -6,6 +6,7 @@ import ast
 
 from autofix.analysis import calls
 from autofix.analysis.document import memoised
+from autofix.analysis.limits import gives_up
 from autofix.analysis.reaching import readers
 from autofix.analysis.tree import enclosing_function, parent
 
@@ -21,7 +22,7 @@ def uses(value: ast.expr) -> tuple[ast.expr, ...]:
     """
     found = [value]
     for holder in found:
-        if len(found) < _MOST_USES:
+        if not gives_up(value, len(found), _MOST_USES, "where a value goes"):
             found += [later for later in dict.fromkeys(_next_holders(holder)) if later not in found]
     return tuple(found)
 

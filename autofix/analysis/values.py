@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from autofix.analysis import calls, classes, constants, imports, members, parsed_arguments, recipes
 from autofix.analysis.document import memoised
+from autofix.analysis.limits import gives_up
 from autofix.analysis.reaching import definitions
 from autofix.analysis.scopes import assigned_value
 from autofix.analysis.tree import Function, document_of, is_code, last_name, module_of, parent
 
 _MOST_STEPS = 200
 _DEEPEST_QUESTION = 24
+_DEEPEST_CALL = 4
+_SUBJECT = "where a value comes from"
 _RETURNS_SELF = (
     *("to", "cuda", "cpu", "half", "float", "double", "bfloat16", "eval", "train", "requires_grad_"),
     *("share_memory", "to_empty"),
@@ -94,14 +97,15 @@ def _search(first: Step) -> _Search:
         return memo[first]  # type: ignore[no-any-return]
     unknown = _Search((first.node,), (first,))
     depth = memo.get("depth", 0)
-    if depth > _DEEPEST_QUESTION:
+    if gives_up(first.node, depth, _DEEPEST_QUESTION, _SUBJECT):
         return unknown
     memo[first], memo["depth"] = unknown, depth + 1
     try:
         queue, found = [first], []
         seen = {first}
         for step in queue:
-            earlier = _earlier(step) if len(queue) < _MOST_STEPS else None
+            is_cut = len(queue) > _MOST_STEPS and gives_up(first.node, len(queue), _MOST_STEPS, _SUBJECT)
+            earlier = None if is_cut else _earlier(step)
             if not earlier:
                 found.append(step)
             for source in earlier or ():
@@ -219,7 +223,7 @@ def _result(call: ast.Call, entered: tuple[ast.Call, ...]) -> list[Step] | None:
         return [Step(node) for node in loaded]
     if looked_up := members.sources_of_lookup(call, entered):
         return looked_up
-    if len(entered) > 4 or call in entered:
+    if call in entered or gives_up(call, len(entered), _DEEPEST_CALL, _SUBJECT):
         return None
     found = []
     for function in origins(call.func):

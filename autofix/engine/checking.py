@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from autofix.analysis.files import Files, Question
-from autofix.analysis.imports import imported_paths, imports_library, is_vendored
+from autofix.analysis.imports import imported_paths, is_projects_own, top_level_imports
 from autofix.analysis.module import Module
 from autofix.analysis.project import Project
 from autofix.engine import registry, suppression
+from autofix.engine.doubts import weighed_findings
 from autofix.errors import SourceError
 from autofix.model import Crash, Finding
 from autofix.rules import Rule
 from autofix.versions.targets import LIBRARIES, Targets
+from autofix.versions.uncovered import UNCOVERED
 
 
 class Setup(NamedTuple):
@@ -77,15 +79,15 @@ def _check_module(module: Module, setup: Setup, checked: Checked) -> None:
                 raise
             checked.problems.append((module.path, f"the rule {rule.name} failed: {type(error).__name__}: {error}"))
     checked.warnings.extend([*module.source.warnings, *suppression.unknown_names(module.source)])
-    checked.libraries.extend(
-        library for library in LIBRARIES if imports_library(module, library) and not is_vendored(module, library)
-    )
+    imported = top_level_imports(module)
+    known = [*(library for library in LIBRARIES if library in imported), *sorted(UNCOVERED & imported)]
+    checked.libraries.extend(library for library in known if not is_projects_own(module, library))
     if setup.follow_imports:
         checked.imports.extend(imported_paths(module))
 
 
 def _findings(rule: Rule, module: Module) -> Iterator[Finding]:
-    for found in rule.check(module):
+    for found in weighed_findings(rule, module):
         path = found.span.path
         source = module.source if path == module.path else module.project.files.source(path)
         if not suppression.is_suppressed(source, found.span, rule):

@@ -45,7 +45,11 @@ def _targets_in_use(scanner: Scanner) -> Iterator[tuple[str, Target, Source]]:
     seen = set()
     for path, checked in sorted(scanner.checked.items(), key=lambda pair: (len(pair[0].parts), pair[0])):
         is_notebook = path.suffix == ".ipynb"
-        libraries = [name for name in checked.libraries if (name, path if is_notebook else path.parent) not in seen]
+        libraries = [
+            name
+            for name in checked.libraries
+            if name in LIBRARIES and (name, path if is_notebook else path.parent) not in seen
+        ]
         try:
             source = scanner.project.files.source(path) if is_notebook and libraries else Source(path, b"", "")
         except SourceError:

@@ -41,7 +41,8 @@ from autofix.analysis.imports import (
 )
 from autofix.analysis.instances import instance_classes, instantiations, is_instance, may_be_instance
 from autofix.analysis.launches import launches
-from autofix.analysis.libraries import has_reached, lower_bound_note, target_release
+from autofix.analysis.libraries import has_reached, lower_bound_note, pinned_release, target_release
+from autofix.analysis.limits import gives_up
 from autofix.analysis.module import Module
 from autofix.analysis.names import calls_to, is_call_to, is_named, name_matches, qualified_name, references_to
 from autofix.analysis.order import always_precedes, ends_flow, follows_in_same_pass, loops_around, may_follow
@@ -145,6 +146,7 @@ __all__ = [
     "fix",
     "follows_in_same_pass",
     "function_of",
+    "gives_up",
     "has_decorator",
     "has_reached",
     "imported_bindings",
@@ -196,6 +198,7 @@ __all__ = [
     "parent",
     "parsed_objects",
     "passed_for",
+    "pinned_release",
     "possible_values",
     "probes",
     "project_classes",

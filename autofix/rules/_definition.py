@@ -6,7 +6,7 @@ import ast
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autofix.analysis.module import Module
 from autofix.analysis.tree import document_of, span
@@ -94,15 +94,47 @@ def _headline(at: ast.AST | Span) -> Span:
     return place
 
 
-def fix(summary: str, *parts: Edits, risk: str | None = None, note: str | None = None) -> Fix | None:
+class _DatedFix(Fix):
+    """`needs` is no item, so that a fix unpacks as ever. The engine turns it into a note or a risk."""
+
+    needs: Mapping[str, str]
+
+    def _replace(self, **changes: Any) -> Fix:  # type: ignore[override, misc]
+        return _dated(super()._replace(**changes), self.needs)
+
+
+def _dated(plain: Fix, needs: Mapping[str, str]) -> Fix:
+    dated = _DatedFix(*plain)
+    dated.needs = needs
+    return dated
+
+
+def needs_of(made: Fix) -> Mapping[str, str] | None:
+    return made.needs if isinstance(made, _DatedFix) else None
+
+
+def fix(
+    summary: str,
+    *parts: Edits,
+    risk: str | None = None,
+    note: str | None = None,
+    needs: Mapping[str, str] | None = None,
+) -> Fix | None:
     """Edits that apply together. None if one of the rewrites could not be done.
 
     A fix is safe unless it states a `risk`: how it changes what working code computes, which data is seen or what is
     trusted. `note` says what else follows from it, such as a changed weight shape.
+
+    `needs` maps libraries to the first release on which the edited code is right. It is `"0"`, or the library is left
+    out, where every release that ran the original will do. Without `needs`, a fix that depends on a guessed version
+    is unsafe.
     """
     edits: list[Edit] = []
     for part in parts:
         if part is None:
             return None
         edits += part
-    return Fix(summary, tuple(dict.fromkeys(edits)), risk, note) if edits else None
+    if not edits:
+        return None
+    plain = Fix(summary, tuple(dict.fromkeys(edits)), risk, note)
+    return plain if needs is None else _dated(plain, needs)

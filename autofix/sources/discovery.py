@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -71,14 +71,19 @@ def discover(
     return sorted(found, key=str)
 
 
-def walk(root: Path, exclude: Sequence[str]) -> list[Path]:
-    """The files that can tell how the project's code is used, shallow ones first where a bound is reached."""
-    root = Path(os.path.realpath(root))
-    return sorted(_files(root, Ignores.above(root, root, exclude), is_context, bounded=True), key=str)
-
-
 def is_context(name: str) -> bool:
     return name.lower().endswith(_CONTEXT_SUFFIXES) or name in ("Makefile", "makefile", "GNUmakefile")
+
+
+def walk(root: Path, exclude: Sequence[str], wanted: Callable[[str], bool] = is_context) -> list[Path]:
+    """The files that can tell how the project's code is used, shallow ones first where a bound is reached."""
+    root = Path(os.path.realpath(root))
+    return sorted(_files(root, Ignores.above(root, root, exclude), wanted, bounded=True), key=str)
+
+
+def is_foreign_folder(name: str, entries: Iterable[str]) -> bool:
+    """An environment, a cache or a tool's own folder."""
+    return name in _SKIPPED_FOLDERS or not _NOT_THE_PROJECTS.isdisjoint(entries)
 
 
 def _is_marked(folder: Path) -> bool:

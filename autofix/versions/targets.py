@@ -23,12 +23,24 @@ _WORDS = ("installed", "latest")
 
 
 class Target(NamedTuple):
-    """`lowest` is the lower bound that the project states. `pinned`: the release follows from the project's pins."""
+    """`lowest` is the lower bound that the project states. `pinned`: the release follows from the project's pins.
+
+    `is_guess`: the library is neither installed nor held to one release, so the user may have any from `lowest` on.
+    So it is where the user may have installed the project's `fork`, unless an option or a setting states the release.
+    """
 
     release: Release
     source: str
     lowest: Release | None = None
     pinned: bool = False
+    is_guess: bool = False
+    is_stated: bool = False
+    fork: str | None = None
+
+    @property
+    def oldest(self) -> Release:
+        """The oldest release that the user may have."""
+        return (self.lowest or Release("0")) if self.is_guess else self.release
 
 
 class Targets:
@@ -51,6 +63,10 @@ class Targets:
             return self._from_pin[pin]
         return self._installed_or_newest(library)
 
+    def pinned(self, source: Source, library: str) -> Release | None:
+        pin = self._pins.nearest(source).get(library)
+        return pin.requirement.exact if pin else None
+
     def installed(self, library: str) -> Release | None:
         return Release.parse(self._installed.get(library, ""))
 
@@ -69,8 +85,8 @@ class Targets:
             return self._installed_or_newest(library)
         if choice == "latest":
             newest = Release(LIBRARIES[library])
-            return Target(max(newest, self.installed(library) or newest), f"{origin} latest")
-        return Target(Release(choice), origin)
+            return Target(max(newest, self.installed(library) or newest), f"{origin} latest", is_stated=True)
+        return Target(Release(choice), origin, is_stated=True)
 
     def _as_pinned(self, pin: Pin) -> Target:
         requirement = pin.requirement
@@ -80,14 +96,14 @@ class Targets:
         if installed and requirement.allows(installed):
             return Target(installed, f"installed, allowed by {pin.origin}", pin.lowest, True)
         if newest := requirement.newest():
-            return Target(newest, f"newest allowed by {pin.origin}", pin.lowest, True)
+            return Target(newest, f"newest allowed by {pin.origin}", pin.lowest, True, is_guess=True)
         self.notices.append(f"No release of {requirement.library} fits {pin.origin}; that pin is ignored.")
         return self._installed_or_newest(requirement.library)
 
     def _installed_or_newest(self, library: str) -> Target:
         if installed := self.installed(library):
             return Target(installed, "installed")
-        return Target(Release(LIBRARIES[library]), "newest known")
+        return Target(Release(LIBRARIES[library]), "newest known", is_guess=True)
 
 
 def parse_target_flags(values: Sequence[str]) -> dict[str, str]:

@@ -57,7 +57,7 @@ def choose(tmp_path, monkeypatch):
     ],
 )
 def test_exact_pin_is_read(choose, name, text):
-    release, source, _, pinned = choose({name: text})
+    release, source, _, pinned = choose({name: text})[:4]
     assert (str(release), source, pinned, choose.notices) == ("4.30.2", name, True, [])
 
 
@@ -83,11 +83,11 @@ def test_range_means_installed_if_it_fits_else_the_newest(choose, name, text, re
 
 
 def test_precedence(choose):
-    assert choose({}, "trl") == (LIBRARIES["trl"], "newest known", None, False)
-    assert choose({"requirements.txt": "transformers"}) == ("4.50", "installed", None, False)
+    assert choose({}, "trl")[:4] == (LIBRARIES["trl"], "newest known", None, False)
+    assert choose({"requirements.txt": "transformers"})[:4] == ("4.50", "installed", None, False)
     assert choose({"requirements.txt": "transformers>=4.20", "setup.py": "'transformers==4.10'"}).release == "4.50"
     lock = '[[package]]\nname = "transformers"\nversion = "4.40.0"\n'
-    assert choose({"uv.lock": lock}) == ("4.40", "uv.lock", "4.20", True)
+    assert choose({"uv.lock": lock})[:4] == ("4.40", "uv.lock", "4.20", True)
     assert choose({"a/requirements.txt": "transformers==4.35"}, name="a/b/train.py").source == "a/requirements.txt"
     assert choose({"c/requirements.txt": "trl==0.9"}, name="c/train.py").source == "uv.lock"
     assert choose({}, settings={"transformers": "4.1"})[:2] == ("4.1", "settings")
@@ -115,7 +115,7 @@ def test_includes_and_constraints_combine_and_may_loop(choose):
         "more/base.txt": "transformers>=4.20\n--requirement=../requirements.txt",
         "limits.txt": "transformers<4.31",
     }
-    assert choose(files)[::2] == ("4.30.2", "4.20")
+    assert choose(files)[:4:2] == ("4.30.2", "4.20")
 
 
 def test_condas_name_for_torch(choose):
