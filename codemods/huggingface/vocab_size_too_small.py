@@ -145,7 +145,7 @@ def _of_resizes(module: Module) -> Iterator[Finding]:
                     size,
                     f"`{text(size)}` leaves out added tokens, so their ids are beyond the model's embedding.",
                     fix=fix(f"Make the size `{whole}`.", replace(size, whole), note=_NOTE),
-                    probe=probes.effect(f"result.num_embeddings == {whole}", "every id has a row", at=span(resize)),
+                    probe=probes.accepts_tokens(tokenizer=span(size.value), model=span(resize)),
                 )
 
 

@@ -24,7 +24,9 @@ Trainer(model=model, args=args, train_dataset=stories).train()
 LOADING = 'GPT2Tokenizer.from_pretrained("gpt2")'
 
 
-@pytest.mark.parametrize(("size", "status"), [("len(tokenizer)", "confirmed"), ("32000", "rejected")])
+@pytest.mark.parametrize(
+    ("size", "status"), [("len(tokenizer)", "confirmed"), ("50258", "checked"), ("32000", "rejected")]
+)
 def test_a_script_without_its_data_is_judged_on_the_highest_id(bench, size, status):
     bench.write(FROM_SCRATCH)
     verdict = bench.judge("10000", size, accepts_tokens(tokenizer=bench.span(LOADING)))
@@ -128,7 +130,9 @@ def test_a_tokenizer_is_followed_when_the_fix_moves_it(bench):
     assert verdict.status == "confirmed", verdict
 
 
-@pytest.mark.parametrize(("positions", "status"), [("BLOCK", "confirmed"), ("95", "rejected")])
+@pytest.mark.parametrize(
+    ("positions", "status"), [("BLOCK", "confirmed"), ("2 * BLOCK", "checked"), ("95", "rejected")]
+)
 def test_the_longest_sequence_must_fit_the_positions(bench, positions, status):
     bench.write("""
         from transformers import GPT2Config, GPT2LMHeadModel
@@ -150,7 +154,7 @@ def test_truncation_is_shown_on_a_long_text(bench):
     call = bench.span("tokenizer(text, max_length=20, padding=False, truncation=False)")
     probe = truncates(call, text=bench.span("text", "text, max"), limit=20)
     verdict = bench.judge(call, {"truncation=False": "truncation=True"}, probe)
-    assert verdict.status == "confirmed", verdict
+    assert verdict.status == "checked", verdict
 
 
 GRPO = """

@@ -47,7 +47,7 @@ class Failure(NamedTuple):
 
     @property
     def is_users_own(self) -> bool:
-        """Whether the user's job would meet it too."""
+        """Whether the user's job would meet it too, with its packages, files and arguments."""
         is_missing = re.match(r"(ModuleNotFound|FileNotFound|OS|Permission)Error|SystemExit", self.error)
         return not (self.is_ours or self.after_substitutions or is_missing)
 

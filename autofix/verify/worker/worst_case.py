@@ -8,6 +8,9 @@ from .blaming import broken_by_patch, fails, other_changes
 from .case import Case, Record, brief
 from .evidence import UNREACHED, Evidence, seen, status_of, strongest
 from .reach.program import Driver, Needs
+from .running.observer import Observer
+
+_OF_A_SIZE = r"^(Runtime|Index|Value)Error.*(shape|size|index|bounds)"
 
 
 def judge_input(case: Case, observer: str, described: str) -> Evidence:
@@ -23,7 +26,7 @@ def judge_input(case: Case, observer: str, described: str) -> Evidence:
             found = _along(case, driver, observer, described)
             if driver.how == "call":
                 has_own_tokenizer = not any("okenizer=<" in each for each in found.stand_ins)
-                yield found if status_of(found) == "confirmed" and has_own_tokenizer else UNREACHED
+                yield found if found.cured and has_own_tokenizer else UNREACHED
             elif status_of(found) in ("rejected", "not-reproduced") and driver.how != "script":
                 against = found
             else:
@@ -60,7 +63,29 @@ def _along(case: Case, driver: Driver, observer: str, described: str) -> Evidenc
         return seen(f"the patched {model} still scores only {before.notes['rows']} tokens", after, cured=False)
     detail = f"the original {model} fails on {was} ({brief(before.notes['error'])}); the patched one takes "
     shown = seen(detail + ("it" if now == was else now), before, after, reproduced=True, cured=True)
-    return elsewhere or shown._replace(oracle="worst-case-input", agrees=True, driver=driver, version=version)
+    return elsewhere or _by_fit(case, shown._replace(driver=driver, version=version), before, after)
+
+
+def _by_fit(case: Case, shown: Evidence, before: Record, after: Record) -> Evidence:
+    """Any larger table would take the input too, so only one that just fits is the oracle's."""
+    is_odd_head = after.notes["outputs"] not in (before.notes.get("outputs"), after.notes["rows"])
+    if after.notes.get("has_room_to_spare") or is_odd_head:
+        return shown._replace(account=f"{shown.account}, though it is larger than that needs")
+    script = None if after.stood_in else next(case.drivers("script"), None)
+    later = next(iter(case.run(script, "after", _FirstStep).failures), None) if script else None
+    if later and not (later.after_stand_ins or case.is_known_fault(later)):
+        shown = shown._replace(remaining=str(later) if later.is_users_own else None)
+        if later.matches(_OF_A_SIZE):
+            return shown._replace(account=f"{shown.account}. Later it fails with {later}")
+    return shown._replace(oracle="worst-case-input", agrees=True)
+
+
+class _FirstStep(Observer):
+    def differentiated(self) -> None:
+        self.run.finish()
+
+    def skipping(self, error: str) -> None:
+        self.run.finish()
 
 
 def _unknown(record: Record) -> Evidence:

@@ -60,6 +60,10 @@ class Feeding(Observer):
     def worst_case(self, rows: int) -> Any:
         raise NotImplementedError
 
+    def beyond(self, ids: Any) -> Any:
+        """The least input that is worse still."""
+        raise NotImplementedError
+
     def _is_ready(self) -> bool:
         is_reached = self.run.entries["finding"] or "finding" not in self.run.program.sites
         return bool(is_reached) and (self.subject in self.values or self.subject not in self.run.places)
@@ -120,7 +124,7 @@ class Feeding(Observer):
         # The same call with one small id tells a wrong call from a table that is too small.
         for call in _calls(model):
             with contextlib.suppress(Exception):
-                call(torch.ones(1, 2, dtype=torch.long))
+                self.notes["outputs"] = _scores(call(torch.ones(1, 2, dtype=torch.long)))
                 break
         else:
             call = self.without_the_model(model, table)
@@ -129,8 +133,10 @@ class Feeding(Observer):
         except Exception as error:
             self.notes["error"] = describe(error)
             return
-        logits = output[0] if isinstance(output, tuple) and output else getattr(output, "logits", output)
-        self.notes.update(error=None, outputs=logits.shape[-1] if torch.is_tensor(logits) and logits.dim() else None)
+        self.notes.update(error=None, outputs=_scores(output))
+        with contextlib.suppress(Exception):
+            call(self.beyond(ids))
+            self.notes["has_room_to_spare"] = True
 
     def without_the_model(self, model: Any, table: Any) -> Any:
         """What to call when the model's own arguments cannot be guessed."""
@@ -143,6 +149,11 @@ class Feeding(Observer):
         tables = _embeddings(model)
         named = [table for table in tables if any(table is clue for clue in self._clues())]
         return max(named or tables, key=lambda table: table.weight.shape[0])
+
+
+def _scores(output: Any) -> int | None:
+    logits = output[0] if isinstance(output, tuple) and output else getattr(output, "logits", output)
+    return logits.shape[-1] if torch.is_tensor(logits) and logits.dim() else None
 
 
 def _embeddings(module: Any) -> list[Any]:
@@ -177,6 +188,9 @@ class HighestId(Feeding):
         self.notes["input"] = highest
         return torch.full((1, 2), highest)
 
+    def beyond(self, ids: Any) -> Any:
+        return ids + 1
+
     def without_the_model(self, model: Any, table: Any) -> Any:
         self.run.note(f"only the embedding of {type(model).__name__} was run")
         return table
@@ -189,3 +203,6 @@ class Longest(Feeding):
         length = self.notes["input"] = int(self.values.get("length") or self.settings["length"])
         # Some models give no position to padding, whose id is usually among the first.
         return torch.full((1, length), min(rows - 1, 5))
+
+    def beyond(self, ids: Any) -> Any:
+        return torch.cat([ids, ids[:, :1]], 1)
