@@ -195,6 +195,17 @@ def against(
     return Probe(probe.kind, {**probe.spans, **named}, {**probe.options, "oracle": described})
 
 
+def assuming(probe: Probe, operands: Mapping[str, str], *, within: Span | None = None) -> Probe:
+    """A `works` or `effect` probe that, where nothing leads to the line, tries the edit on made-up operands.
+
+    `operands` maps the text of expressions of the user's to source for values such as the analysis found them to be,
+    as in `{"loss": "torch.tensor(1.5)"}`; it may use `torch`, `np` and `io`. Only the expression `within`, or else the
+    one at `at`, and the lines that the fix changes are run. That gives `checked` at best.
+    """
+    spans = {**probe.spans, "assumed": within} if within else probe.spans
+    return Probe(probe.kind, spans, {**probe.options, "assuming": dict(operands)})
+
+
 def truncates(call: Span, *, text: Span, limit: int) -> Probe:
     """The tokenizer `call` gives at most `limit` ids only after the fix, when its argument `text` is far longer."""
     return effect(

@@ -12,7 +12,7 @@ from autofix.sources.source import split_lines
 from autofix.verify.trial import Trial, Workspace
 
 # These spans stand for what the fix changes, so text that it adds at their ends belongs to them.
-_GROWING = ("at", "finding", "length")
+_GROWING = ("at", "finding", "length", "assumed")
 
 
 def plan(workspace: Workspace, trial: Trial) -> dict[str, Any]:

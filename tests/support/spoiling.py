@@ -129,7 +129,9 @@ def mutants(edits, source_of):
             found[(*edits[:index], changed, *edits[index + 1 :])] = told
         if len(edits) > 1:
             found[(*edits[:index], *edits[index + 1 :])] = f"without «{old}→{edit.text}»"
-    return [(" ".join(told.split())[:160], spoiled) for spoiled, told in found.items() if _parses(spoiled, source_of)]
+    is_python = _parses(edits, source_of)
+    kept = [(told, spoiled) for spoiled, told in found.items() if not is_python or _parses(spoiled, source_of)]
+    return [(" ".join(told.split())[:160], spoiled) for told, spoiled in kept]
 
 
 def _tokens(old, new):
@@ -159,7 +161,7 @@ def _lines(old, new):
 
 def _calls(source, own, edit):
     """Within the edit's text: arguments swapped or dropped, and a call replaced by what it works on."""
-    if source.path.suffix != ".py":
+    if source.path.suffix != ".py" or not _parses(own, lambda path: source):
         return
     text = apply_edits(source.text, own)
     patched = Source(source.path, b"", text)

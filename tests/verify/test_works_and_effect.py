@@ -3,7 +3,7 @@ import json
 import pytest
 
 from autofix.model import Probe
-from autofix.rules.probes import effect, works
+from autofix.rules.probes import assuming, effect, works
 
 KEYWORD = "unexpected keyword argument"
 
@@ -83,6 +83,25 @@ def test_a_line_that_nothing_leads_to_is_run_alone(bench):
     """)
     verdict = bench.judge("np.float", "float", works("has no attribute 'float'"))
     assert verdict.status == "checked", verdict
+
+
+@pytest.mark.parametrize("opening", ["if True:", "def train(batches, log):"])
+@pytest.mark.parametrize(
+    ("patch", "status"), [(".item()", "checked"), (".item(digits=2)", "rejected"), ("[1]", "inconclusive")]
+)
+def test_an_expression_that_nothing_leads_to_is_tried_on_assumed_operands(bench, opening, patch, status):
+    bench.write(f"""
+        from a_missing_package import step
+        {opening}
+            for batch, _, _ in batches:
+                log.total += step(batch).loss.data[0] / 2
+    """)
+    at = bench.span("step(batch).loss.data[0]")
+    probe = assuming(works("0-dim", at=at), {"step(batch).loss": "torch.tensor(1.5)"})
+    verdict = bench.judge(".data[0]", patch, probe)
+    assert verdict.status == status, verdict
+    assert status != "checked" or "step(batch).loss was torch.tensor(1.5)" in verdict.substitutions
+    assert status != "checked" or not verdict.evidence.reproduced
 
 
 def test_a_file_that_did_not_compile_runs_its_gpu_branch_on_the_cpu(bench):

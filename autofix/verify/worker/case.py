@@ -40,6 +40,7 @@ class Failure(NamedTuple):
     through: list[str]
     visits: dict[str, int]
     fatal: bool
+    skipped: bool
     operation_end: list[int] | None
     is_direct: bool
     after_stand_ins: bool
@@ -85,6 +86,11 @@ class Record:
     @property
     def fatal(self) -> Failure | None:
         return next((failure for failure in self.failures if failure.fatal), None)
+
+    @property
+    def unhandled(self) -> list[Failure]:
+        """The errors that no handler of the user's caught."""
+        return [failure for failure in self.failures if failure.fatal or failure.skipped]
 
     def failure_in(self, *names: str) -> Failure | None:
         """The first error that left a watched statement whose name begins like one of these."""
@@ -167,14 +173,14 @@ class Case:
         return None
 
     def drivers(self, *ways: str, searching: tuple[str, ObserverName] = ("after", Observer)) -> Iterator[Driver]:
-        """The drivers for each of `slice`, `script`, `forced`, `call` and `lone` that applies, while time remains.
+        """The drivers for each of the ways that applies, while time remains: see `Driver`.
 
         `searching` is the version and the observer with which arguments are made up.
         """
         for way in ways:
             for driver in self._drivers(way, searching):
-                if self._spent > self._limits.wall_seconds * _RUNS_WORTH_OF_TIME / 2:
-                    return
+                if way != "assumed" and self._spent > self._limits.wall_seconds * _RUNS_WORTH_OF_TIME / 2:
+                    break
                 if (driver.how, driver.entry) not in self._cut_off:
                     yield driver
 
@@ -223,6 +229,9 @@ class Case:
             how = "script" if way == "script" else "slice"
             if site is not None or how == "script":
                 yield from self._scripts(how, forced=way == "forced")
+        elif way == "assumed":
+            if site is not None and "assuming" in self.options:
+                yield Driver("assumed", path, operands=self.options["assuming"])
         elif site is not None and site.function is not None:
             if way == "lone":
                 yield Driver("lone", path)

@@ -57,7 +57,7 @@ class _Consultation:
         expected: dict[str, bool] = after.notes.get("expected", {})
         if unmet := [claim for claim, is_met in expected.items() if not is_met]:
             return self._found(f"It is not true that {unmet[0]}", False)
-        own = next((each for each in after.failures if broken_by_patch(self._case, self._driver, each)), None)
+        own = next((each for each in after.unhandled if broken_by_patch(self._case, self._driver, each)), None)
         if own and not self._case.is_known_fault(own):
             return self._found(f"Later, the patched code fails with {own}")._replace(cured=False)
         if self._oracle.get("reference"):
@@ -96,7 +96,7 @@ class _Consultation:
     def _agreement(self, sentence: str, reference: Record, after: Record) -> Evidence:
         if not after.notes.get("changes_ran"):
             return self._found(f"{sentence}, but not every changed line was run")
-        later = next(iter(after.failures), None)
+        later = next(iter(after.unhandled), None)
         if later and any(name.startswith(("at", "change")) for name in later.through) and not later.is_ours:
             return self._found(f"{sentence}, but a changed line fails with {later}")
         is_users = later and self._driver.how == "script" and later.is_users_own
@@ -125,4 +125,4 @@ class _Consultation:
 def _new_failure(record: Record, other: Record) -> Failure | None:
     """A run's first error that the other does not share. One that was cut off may not have come so far."""
     shared = {failure.error for failure in other.failures}
-    return next((failure for failure in record.failures if failure.error not in shared and not failure.is_ours), None)
+    return next((failure for failure in record.unhandled if failure.error not in shared and not failure.is_ours), None)

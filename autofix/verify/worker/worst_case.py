@@ -72,7 +72,7 @@ def _by_fit(case: Case, shown: Evidence, before: Record, after: Record) -> Evide
     if after.notes.get("has_room_to_spare") or is_odd_head:
         return shown._replace(account=f"{shown.account}, though it is larger than that needs")
     script = None if after.stood_in else next(case.drivers("script"), None)
-    later = next(iter(case.run(script, "after", _FirstStep).failures), None) if script else None
+    later = next(iter(case.run(script, "after", _FirstStep).unhandled), None) if script else None
     if later and not (later.after_stand_ins or case.is_known_fault(later)):
         shown = shown._replace(remaining=str(later) if later.is_users_own else None)
         if later.matches(_OF_A_SIZE):

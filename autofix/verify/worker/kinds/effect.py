@@ -17,7 +17,7 @@ def judge(case: Case) -> Evidence:
     case.needs = Needs([options["holds"], *options["given"].values()], options["inputs"])
     # What shows only after several visits, or on return, depends on statements that a slice would drop.
     ways = ("slice", "script") if options["visits"] == 1 and options["when"] != "return" else ("script",)
-    return strongest(along(case, driver, Watching) for driver in case.drivers(*ways, "call", "forced"))
+    return strongest(along(case, driver, Watching) for driver in case.drivers(*ways, "call", "forced", "assumed"))
 
 
 def along(case: Case, driver: Driver, observer: ObserverName) -> Evidence:

@@ -32,9 +32,8 @@ def _along_each(case: Case) -> Iterator[Evidence]:
     syntax_error = case.project("before").syntax_error(case.places("before")["at"].path) if case.site("after") else None
     # Made-up arguments suit tensor code. Elsewhere the statement alone gets as far, and much sooner.
     is_about_tensors = case.options.get("library") in (None, "torch", "numpy")
-    for driver in case.drivers(
-        "slice", "script", *(("call", "lone") if is_about_tensors else ("lone", "call")), "forced"
-    ):
+    alone = ("call", "lone") if is_about_tensors else ("lone", "call")
+    for driver in case.drivers("slice", "script", *alone, "forced", "assumed"):
         found = _compiles(case, driver, syntax_error) if syntax_error else _along(case, driver)
         yield found
         if found.cured:

@@ -68,7 +68,7 @@ class _Values(ast.NodeTransformer):
             return node
         result = self.generic_visit(node)
         if id(node) in self.marks.replaced:
-            result = _parsed(self.marks.replaced[id(node)], node).value
+            result = parsed(self.marks.replaced[id(node)], node).value
         for name in self.marks.valued.get(id(node), ()):
             if isinstance(node, ast.Call):
                 node.func = _hook("callee", node.func, ast.Constant(name), node.func)
@@ -90,7 +90,7 @@ def _watched(statement: ast.stmt, marks: Marks) -> ast.stmt:
     names = marks.watched.get(id(statement))
     if not names:
         return statement
-    wrapper: ast.With = _parsed(f"with {RUN}.watch({names!r}): pass", statement)
+    wrapper: ast.With = parsed(f"with {RUN}.watch({names!r}): pass", statement)
     wrapper.body = [statement]
     return wrapper
 
@@ -103,7 +103,7 @@ def _guarded(body: ast.stmt, statement: ast.stmt) -> ast.stmt:
     if isinstance(statement, ast.Return):
         repairs = [f"return {RUN}.stand_in()"]
     lines = ["try: pass", "except BaseException:", f" if not {RUN}.tolerates({_imported(statement)!r}): raise"]
-    wrapper: ast.Try = _parsed("\n".join([*lines, *(f" {repair}" for repair in repairs)]), statement)
+    wrapper: ast.Try = parsed("\n".join([*lines, *(f" {repair}" for repair in repairs)]), statement)
     wrapper.body = [body]
     return wrapper
 
@@ -138,18 +138,18 @@ def _follow(function: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
                 report_returns(statement)
 
     report_returns(function)
-    wrapper: ast.With = _parsed(f"with {RUN}.call(): pass", function.body[0])
+    wrapper: ast.With = parsed(f"with {RUN}.call(): pass", function.body[0])
     wrapper.body = function.body
     function.body = [wrapper]
 
 
 def _hook(method: str, where: ast.AST, *arguments: Any) -> ast.Call:
-    call: ast.Call = _parsed(f"{RUN}.{method}()", where).value
+    call: ast.Call = parsed(f"{RUN}.{method}()", where).value
     call.args = [each if hasattr(each, "lineno") else ast.copy_location(each, where) for each in arguments]
     return call
 
 
-def _parsed(source: str, where: ast.AST) -> Any:
+def parsed(source: str, where: ast.AST) -> Any:
     statement = ast.parse(source).body[0]
     for node in ast.walk(statement):
         ast.copy_location(node, where)

@@ -10,6 +10,7 @@ import re
 from functools import cached_property, lru_cache
 from typing import Any, Iterable, Mapping, NamedTuple, Sequence
 
+from .assuming import assume
 from .instrumenting import RUN, Marks, instrument
 from .places import DEFINITIONS, FUNCTIONS, IMPORTS, Place, Site, all_statements, blocks, expression_at, header, locate
 from .project import Project, module_name
@@ -22,7 +23,8 @@ class Driver(NamedTuple):
     """One way to the finding.
 
     `how` is `script` (all of `entry`), `slice` (what the watched statements need of it), `call` (the enclosing function
-    with made-up arguments, chosen by `recipe`) or `lone` (the statement, with stand-ins for local names).
+    with made-up arguments, chosen by `recipe`), `lone` (the statement, with stand-ins for local names) or `assumed`
+    (the expression, on `operands` that the rule supplies).
     `between` lists the modules through which `entry` gets there. `forced` takes the branches that lead there.
     """
 
@@ -31,6 +33,7 @@ class Driver(NamedTuple):
     between: Sequence[str] = ()
     forced: bool = False
     recipe: Mapping[str, int] | None = None
+    operands: Mapping[str, str] = {}
 
 
 class Needs(NamedTuple):
@@ -58,6 +61,9 @@ class Program:
         for path in {driver.entry, *driver.between, *(place.path for place in self.places.values())}:
             with contextlib.suppress(SyntaxError):  # it is raised again when the module is loaded
                 self._trees[path] = project.parse(path)
+        if driver.how == "assumed" and driver.entry in self._trees:
+            self.places = {name: place for name, place in self.places.items() if place.path == driver.entry}
+            assume(self._trees[driver.entry], self.places, driver.operands)
         self.sites = {
             name: locate(self._trees[place.path], place)
             for name, place in self.places.items()
@@ -171,7 +177,7 @@ class Program:
         wanted = {name for source in self.needs.expressions for name in re.findall(r"(?<![.\w])[^\W\d]\w*", source)}
         sites = [site for name, site in self.sites.items() if self.places[name].path == self.driver.entry]
         goals = [statement for site in sites for statement in site.statements]
-        if self.driver.how == "slice":
+        if self.driver.how in ("slice", "assumed"):
             slice_module(tree, goals, self.leading, wanted, self.needs.onward, to_the_end=self.needs.onward)
             return
         if self.driver.how == "lone":

@@ -127,6 +127,7 @@ class Run:
                 "through": [],
                 "visits": dict(self.entries),
                 "fatal": False,
+                "skipped": False,
                 **self._operation(error.__traceback__),
                 "after_stand_ins": self.stood_in,
                 "after_substitutions": bool(self.substitutions),
@@ -165,6 +166,7 @@ class Run:
         watched = self.inside["at"] or "at" in failure["through"]
         if watched or not (self.may_skip or importing) or (self.program.needs.strict and self.entries["at"]):
             return False
+        failure["skipped"] = True
         self.observer.skipping(failure["error"])
         self.stood_in = True
         path, line = self.importer.relative(sys._getframe(1).f_code.co_filename), sys._getframe(1).f_lineno
@@ -184,6 +186,10 @@ class Run:
             return unavailable.made_up_tokenizer()
         self._note_stand_in(f"{name} was a stand-in")
         return StandIn()
+
+    def assumed(self, operand: str, source: str, value: Any) -> Any:
+        self._note_stand_in(f"{operand} was {source}")
+        return value
 
     def few(self, items: Iterable[Any]) -> Iterator[Any]:
         """Cuts a training loop short."""
