@@ -4,7 +4,7 @@ import ast
 
 from autofix.rules import UNKNOWN, Entries, Entry, Module, constant, has_reached, possible_values, quoted, text
 
-from ._trl_defaults import Era, changed_defaults, literal
+from ._trl_defaults import Era, Value, changed_defaults
 
 _BEFORE_CONFIGS, _BESIDE_CONFIGS = Era("0", "0.8"), Era("0.9", "0.12")
 _KEPT = {
@@ -64,12 +64,10 @@ def removed_loss(module: Module, moved: list[Entry]) -> str | None:
     return None
 
 
-def trainer_defaults(module: Module, kind: str, has_config: bool) -> dict[str, str]:
+def trainer_defaults(module: Module, kind: str, has_config: bool) -> dict[str, Value]:
     """The old defaults of the options that the trainer took, where the target release has others."""
     changed = changed_defaults(module, kind, _BESIDE_CONFIGS if has_config else _BEFORE_CONFIGS)
-    quote = quoted(module.tree, "")[0]
-    certain = {name: old[0] for name, old in changed.items() if name in _KEPT[kind] and len(old) == 1}
-    return {name: literal(value, quote=quote) for name, value in certain.items()}
+    return {name: old[0] for name, old in changed.items() if name in _KEPT[kind] and len(old) == 1}
 
 
 def argument_defaults(module: Module, given: Entries) -> dict[str, str]:

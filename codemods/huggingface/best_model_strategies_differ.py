@@ -36,6 +36,7 @@ from autofix.rules import (
     text,
 )
 
+from ._consulting import hook
 from ._trainers import ARGUMENT_WORDS, TRAINERS, argument_objects
 
 _ERROR = r"load_best_model_at_end requires the (save and eval strategy to match|saving steps to be a)"
@@ -100,5 +101,13 @@ def _mismatch(call: ast.Call, best: Entry, saving: Entry | None, evaluating: Ent
         message,
         fix=fix(f"Give `{missing}` the same value.", add_entry(chosen[0].key, missing, text(chosen[0].value))),
         related=related,
-        probe=probes.works(_ERROR, at=span(call), library="transformers"),
+        probe=probes.against(
+            probes.works(_ERROR, at=span(call), library="transformers"),
+            "effective-settings",
+            reference=hook("arguments:impose_settings"),
+            watching=hook("arguments:show_settings"),
+            changing=[r"\.keys\(\)$"],
+            values={},
+            copies={"eval_strategy": "save_strategy"} if saving else {"save_strategy": "eval_strategy"},
+        ),
     )

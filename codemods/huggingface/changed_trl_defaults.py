@@ -25,6 +25,7 @@ from autofix.rules import (
     Entry,
     Finding,
     Module,
+    Probe,
     add_entry,
     constant,
     document_of,
@@ -39,6 +40,7 @@ from autofix.rules import (
     span,
 )
 
+from ._consulting import hook, of_arguments
 from ._trainers import PARSER_WORDS, argument_objects, is_adapted_by_unsloth, is_own_option
 from ._trl_defaults import Era, Value, changed_defaults, literal, order
 
@@ -107,7 +109,20 @@ def _finding(
             risk=None if is_renamed else "Training then follows the old defaults, and not this release's.",
             note=f"The old default depends on the release for {', '.join(open_ended)}." if open_ended else None,
         ),
-        probe=probes.works("unexpected keyword|Unknown arguments|not used by", at=span(call), library="trl"),
+        probe=_probe(call, certain),
+    )
+
+
+def _probe(call: ast.Call, old: dict[str, Value]) -> Probe:
+    holds = of_arguments(" and ".join(f"getattr(made, {name!r}, ...) == {value!r}" for name, value in old.items()))
+    return probes.against(
+        probes.effect(holds, "the config has the old defaults", at=span(call), library="trl"),
+        "effective-settings",
+        reference=hook("arguments:impose_settings"),
+        watching=hook("arguments:show_settings"),
+        changing=[r"\.keys\(\)$"],
+        values=old,
+        copies={},
     )
 
 

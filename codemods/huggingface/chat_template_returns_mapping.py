@@ -43,6 +43,7 @@ from autofix.rules import (
     uses,
 )
 
+from ._consulting import hook
 from ._library_objects import may_be_from_transformers, runs_own_code
 from ._tokenizers import is_tokenizer
 
@@ -68,11 +69,15 @@ def check(module: Module) -> Iterator[Finding]:
             call.func,
             "Since transformers 5.0 `apply_chat_template` returns a mapping, and this result is used as the token ids.",
             fix=fix("Ask for the ids alone.", add_keywords(call, {"return_dict": "False"}), risk=risk),
-            probe=probes.effect(
-                "not hasattr(result, 'keys')",
-                "the result is the ids and no mapping",
-                at=span(call),
-                library="transformers",
+            probe=probes.against(
+                probes.effect(
+                    "not hasattr(result, 'keys')",
+                    "the result is the ids and no mapping",
+                    at=span(call),
+                    library="transformers",
+                ),
+                "old-release",
+                reference=hook("tokenizing:old_chat_template"),
             ),
         )
 

@@ -30,6 +30,8 @@ from autofix.rules import (
     text,
 )
 
+from ._consulting import hook
+
 _ERROR = r"element 0 of tensors does not require grad and does not have a grad_fn"
 _CHECKPOINTING = ("gradient_checkpointing", "gradient_checkpointing_enable", "checkpoint")
 
@@ -48,5 +50,7 @@ def check(module: Module) -> Iterator[Finding]:
                     "Make the inputs need one.",
                     insert_before(statement(call), f"{text(model)}.enable_input_require_grads()"),
                 ),
-                probe=probes.works(_ERROR),
+                probe=probes.against(
+                    probes.works(_ERROR), "imposed-effect", reference=hook("model_calls:impose_tracked_embeddings")
+                ),
             )

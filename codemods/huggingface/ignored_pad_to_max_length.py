@@ -39,6 +39,7 @@ from autofix.rules import (
     span,
 )
 
+from ._consulting import hook
 from ._library_objects import may_be_from_transformers, runs_own_code
 from ._tokenizers import is_named_like_tokenizer, is_tokenizer
 
@@ -67,6 +68,9 @@ def check(module: Module) -> Iterator[Finding]:
         if first and limit and limit > 4:
             holds, meaning = f"longest(result) == {limit}", f"a short text is padded to {limit} tokens"
             probe = probes.effect(holds, meaning, at=span(call), inputs={span(first): "'a'"}, library="transformers")
+            probe = probes.against(
+                probe, "old-release", reference=hook("tokenizing:old_padding"), watching=hook("tokenizing:show_padding")
+            )
         yield finding(
             flag,
             "transformers no longer reads `pad_to_max_length` since 4.52, so these rows are not padded.",

@@ -33,6 +33,7 @@ from autofix.rules import (
     wrap,
 )
 
+from ._consulting import hook
 from ._library_objects import runs_own_code
 from ._tokenizers import is_tokenizer, loads_in, tokenizer_uses
 
@@ -58,7 +59,11 @@ def check(module: Module) -> Iterator[Finding]:
                 columns[0],
                 "Since datasets 4.0 a column is a lazy `Column`, which tokenizers refuse.",
                 fix=fix("Make it a list.", *(wrap(column, "list(", ")") for column in columns)),
-                probe=probes.works(_ERROR, at=span(call), library="datasets"),
+                probe=probes.against(
+                    probes.works(_ERROR, at=span(call), library="datasets"),
+                    "old-release",
+                    reference=hook("tokenizing:old_columns"),
+                ),
             )
 
 

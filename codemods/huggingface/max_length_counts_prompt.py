@@ -46,6 +46,7 @@ from autofix.rules import (
     trail,
 )
 
+from ._consulting import hook
 from ._feeding import Feed
 from ._lengths import rows_fed
 from ._library_objects import runs_own_code
@@ -109,7 +110,12 @@ def _judged(call: ast.Call, limit: Entry, is_decoder: bool, room: int | None) ->
         related=[]
         if statement(call) is (is_code(limit.key) and statement(limit.key))
         else [(call, "It is used here.")],
-        probe=probes.works(_ERROR, at=span(call), inputs={span(limit.value): "2"} if is_code(limit.value) else None),
+        probe=probes.against(
+            probes.works(_ERROR, at=span(call), inputs={span(limit.value): "2"} if is_code(limit.value) else None),
+            "imposed-effect",
+            reference=hook("model_calls:impose_room_for_the_prompt"),
+            changing=[r"\.keys\(\)$", r"\.max_(length|new_tokens)$"],
+        ),
     )
 
 

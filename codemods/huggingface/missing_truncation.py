@@ -28,6 +28,7 @@ from collections.abc import Iterator
 from autofix.rules import (
     Finding,
     Module,
+    Probe,
     add_keywords,
     argument,
     constant,
@@ -45,6 +46,7 @@ from autofix.rules import (
 )
 
 from ._added_tokens import least_size
+from ._consulting import hook
 from ._feeding import Feed, feeds, inputs_of, upstream
 from ._lengths import ERRORS, VAGUE_ERRORS, is_on, rows_fed, tokenizer_limit
 from ._library_objects import runs_own_code
@@ -137,8 +139,13 @@ def _finding(call: ast.Call, risk: str | None) -> Finding:
             risk=risk,
             note="Longer texts lose their end.",
         ),
-        probe=probes.truncates(span(call), text=span(text), limit=limit) if is_probed and limit and text else None,
+        probe=_probe(call, text, limit) if is_probed and limit and text else None,
     )
+
+
+def _probe(call: ast.Call, text: ast.expr, limit: int) -> Probe:
+    probe = probes.truncates(span(call), text=span(text), limit=limit)
+    return probes.against(probe, "imposed-effect", reference=hook("tokenizing:impose_truncation"))
 
 
 def _report(call: ast.Call, fed: ast.Call) -> Finding:

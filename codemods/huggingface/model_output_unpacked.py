@@ -45,6 +45,7 @@ from autofix.rules import (
     string,
 )
 
+from ._consulting import hook
 from ._library_objects import own_classes, runs_own_code
 from ._models import models_in
 from ._uses import uses
@@ -79,11 +80,15 @@ def check(module: Module) -> Iterator[Finding]:
             assignment,
             "Since transformers 4.0 a model returns a mapping, so unpacking it gives the keys as strings.",
             fix=repair,
-            probe=probes.effect(
-                "isinstance(result, tuple)",
-                "the names get tensors and not keys",
-                at=span(value),
-                library="transformers",
+            probe=probes.against(
+                probes.effect(
+                    "isinstance(result, tuple)",
+                    "the names get tensors and not keys",
+                    at=span(value),
+                    library="transformers",
+                ),
+                "old-release",
+                reference=hook("model_calls:old_tuples"),
             ),
         )
 

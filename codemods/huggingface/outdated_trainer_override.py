@@ -28,11 +28,13 @@ is renamed instead, with its uses.
 
 import ast
 from collections.abc import Iterator
+from typing import Any
 
 from autofix.rules import (
     Edits,
     Finding,
     Module,
+    Probe,
     add_keywords,
     add_parameter,
     class_member,
@@ -54,6 +56,7 @@ from autofix.rules import (
 )
 
 from ._batch_samples import is_helper, renaming
+from ._consulting import hook
 from ._trainers import TRAINERS
 
 # The method, the new parameter, its position counting `self` (None if it is passed by name), and since when.
@@ -99,7 +102,9 @@ def check(module: Module) -> Iterator[Finding]:
             override,
             f"Since transformers {release}, `Trainer` passes `{name}`, which this `{override.name}` refuses.",
             fix=fix(summary, parameter, *edits, note=note),
-            probe=probes.works(_ERROR, library="transformers"),
+            probe=_probe(
+                "bypass_override", method=override.name, parameter=name, position=position, has_own_loss=computes_loss
+            ),
         )
 
 
@@ -108,7 +113,18 @@ def _clash(helper: ast.FunctionDef) -> Finding:
         helper,
         f"Since transformers 4.46, `Trainer` has a `{helper.name}` for another purpose, which this method hides.",
         fix=renaming(helper),
-        probe=probes.works(_ERROR, library="transformers"),
+        probe=_probe("hide_helper", method=helper.name),
+    )
+
+
+def _probe(reference: str, **arguments: Any) -> Probe:
+    return probes.against(
+        probes.works(_ERROR, library="transformers"),
+        "lenient-run",
+        reference=hook(f"overrides:{reference}"),
+        watching=hook("overrides:show_steps"),
+        changing=[r"\.model_accepts_loss_kwargs$"],
+        **arguments,
     )
 
 

@@ -24,6 +24,7 @@ from autofix.rules import (
     Edits,
     Finding,
     Module,
+    Probe,
     add_keywords,
     always_precedes,
     argument,
@@ -53,6 +54,7 @@ from autofix.rules import (
     text,
 )
 
+from ._consulting import hook, numbered
 from ._models import Model, models_in
 from ._tokenizers import is_named_like_tokenizer, is_tokenizer, is_unsloth_load, loads_in, tokenizer_uses, vocabulary_of
 from ._uses import receiving_call, uses
@@ -88,7 +90,7 @@ def check(module: Module) -> Iterator[Finding]:
                     *filter(None, edits),
                 ),
                 related=[(load, "The tokenizer is loaded here.")],
-                probe=probes.works(_NO_TOKEN),
+                probe=_probe(_NO_TOKEN, load, [model for model, told in zip(classifiers, edits, strict=True) if told]),
             )
         elif classifiers and (_new_pad_token(module, seen) or _reuses_end_token(module) or crash_error(module)):
             added = _new_pad_token(module, seen)
@@ -99,8 +101,26 @@ def check(module: Module) -> Iterator[Finding]:
                 "This classifier has no `pad_token_id` in its config, so it refuses batches of more than one row.",
                 fix=fix("Give it the tokenizer's.", *edits),
                 related=[(padding, "Rows are padded here.")],
-                probe=probes.works(_NO_ID),
+                probe=_probe(_NO_ID, load, classifiers),
             )
+
+
+def _probe(error: str, load: ast.Call, classifiers: list[Model]) -> Probe:
+    """An id that a config gets before the model is built also decides the embedding's padding row, except in GPTs."""
+    built_with_it = (model for model in classifiers if _variable(model.creation) is None)
+    if any(model.architecture and not model.architecture.model_type.startswith("gpt") for model in built_with_it):
+        return probes.works(error)
+    models = numbered("classifier", (model.creation for model in classifiers))
+    return probes.against(
+        probes.works(error),
+        "imposed-effect",
+        reference=hook("pad_tokens:impose"),
+        watching=hook("pad_tokens:show_ids"),
+        spans={"tokenizer": span(load), **models},
+        changing=[r"config\.pad_token_id$"],
+        classifiers=list(models),
+        lacks_token=error == _NO_TOKEN,
+    )
 
 
 def _variable(creation: ast.Call) -> ast.expr | None:

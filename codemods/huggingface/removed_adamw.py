@@ -58,9 +58,12 @@ from autofix.rules import (
     text,
 )
 
+from ._consulting import hook
+
 _REMOVED = "transformers.AdamW"
 _OLD_DEFAULTS = {"eps": (3, "1e-6"), "weight_decay": (4, "0.0")}
 _MESSAGE = "transformers 4.50 removed `AdamW`, and torch's own has other defaults for `weight_decay` and `eps`."
+_AS_PARTIAL = "The class is passed on here as a `partial`, and its arguments are out of sight."
 _EPS = "torch applies `eps` after the bias correction, so early steps are larger where gradients are below about 1e-3."
 _ERROR = r"cannot import name 'AdamW' from 'transformers|transformers\S* has no attribute '?AdamW"
 
@@ -117,7 +120,7 @@ def _finding(place: ast.AST, uses: Sequence[ast.expr], edits: list[Edits]) -> Fi
         call = _construction(use)
         if call is None:
             if _is_chosen(use):
-                risk = risk or "The class is passed on here as a `partial`, and its arguments are out of sight."
+                risk = risk or _AS_PARTIAL
             elif not isinstance(parent(use), ast.arg | ast.AnnAssign | ast.FunctionDef):
                 risk = "The class is passed on here, so it will get torch's weight decay of 0.01 unless one is given."
             continue
@@ -135,11 +138,20 @@ def _finding(place: ast.AST, uses: Sequence[ast.expr], edits: list[Edits]) -> Fi
         if any(constant(value) is not True for value in (*call.args[5:6], *given.values("correct_bias"))):
             risk = "torch cannot switch bias correction off, so the early updates will have another size."
         related.append((call, "The optimizer is made here."))
-        made += [call] if call.func is use and missing.keys() == _OLD_DEFAULTS.keys() and given.complete else []
-    holds = "result.defaults['weight_decay'] == 0 and result.defaults['eps'] == 1e-6"
+        made += [call] if call.func is use else []
+    keeps_settings = risk in (None, _AS_PARTIAL)
     probe = probes.works(_ERROR, library="transformers")
     if made and not isinstance(place, ast.alias):
-        probe = probes.works(_ERROR, at=span(made[0]), library="transformers", holds=holds)
+        probe = probes.works(_ERROR, at=span(made[0]), library="transformers")
+    if keeps_settings:
+        probe = probes.against(
+            probe,
+            "effective-settings",
+            reference=hook("adamw:restore"),
+            watching=hook("adamw:show_optimizers"),
+            changing=[r"\.__class__$"],
+            count=len(uses),
+        )
     summary = "Use `torch.optim.AdamW` with the old defaults." if uses else "Drop the unused import."
     return finding(
         place, _MESSAGE, fix=fix(summary, *edits, risk=risk, note=_EPS if uses else None), related=related, probe=probe

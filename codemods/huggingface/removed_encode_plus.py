@@ -36,6 +36,7 @@ from autofix.rules import (
     wrap,
 )
 
+from ._consulting import hook
 from ._keywords import as_keyword
 from ._library_objects import may_be_from_transformers
 
@@ -78,7 +79,12 @@ def check(module: Module) -> Iterator[Finding]:
             fix=fix(
                 "Call the tokenizer.", [Edit(place.path, dot, place.end, "")], *_renames(call), *_named(call), listed
             ),
-            probe=probes.works(_ERROR, at=span(call), library="transformers", holds="'input_ids' in result"),
+            probe=probes.against(
+                probes.works(_ERROR, at=span(call), library="transformers"),
+                "old-release",
+                reference=hook("tokenizing:restore_methods"),
+                watching=hook("tokenizing:show_encodings"),
+            ),
         )
 
 

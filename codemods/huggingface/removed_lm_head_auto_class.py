@@ -18,6 +18,7 @@ from autofix.rules import (
     Finding,
     Module,
     add_import,
+    enclosing,
     finding,
     fix,
     has_reached,
@@ -34,6 +35,7 @@ from autofix.rules import (
     rule,
 )
 
+from ._consulting import hook, numbered
 from ._models import model_made_by
 
 _REMOVED = "AutoModelWithLMHead"
@@ -62,11 +64,18 @@ def check(module: Module) -> Iterator[Finding]:
     if len(successors) < len(uses):
         yield finding(places[0], f"{message} {_CHOICES}", related=[(use, "It is used here.") for use in uses])
         return
+    made = numbered("model", filter(None, (enclosing(use, ast.Call) for use in uses)))
     yield finding(
         places[0],
         message,
         fix=fix("Use the task's own class." if uses else "Drop the unused import.", *_edits(aliases, successors)),
-        probe=probes.works(_ERROR, library="transformers"),
+        probe=probes.against(
+            probes.works(_ERROR, library="transformers"),
+            "old-release",
+            watching=hook("model_calls:expect_lm_heads"),
+            spans=made,
+            names=list(made),
+        ),
     )
 
 

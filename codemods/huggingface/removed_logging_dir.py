@@ -34,6 +34,7 @@ from autofix.rules import (
     Finding,
     Fix,
     Module,
+    Probe,
     constant,
     finding,
     fix,
@@ -55,6 +56,7 @@ from autofix.rules import (
     text,
 )
 
+from ._consulting import hook
 from ._trainers import ARGUMENT_WORDS, argument_objects, is_own_option, removed_attribute_uses
 
 _ERROR = r"(unexpected keyword argument|no attribute|not used by the HfArgumentParser).*logging[_-]dir"
@@ -70,8 +72,7 @@ def check(module: Module) -> Iterator[Finding]:
         for folder in given.named("logging_dir"):
             if is_own_option(call, "logging_dir"):
                 continue
-            probe = probes.works(_ERROR, at=span(call), library="transformers")
-            yield finding(folder.key, _MESSAGE, fix=_repair(call, given, folder), probe=probe)
+            yield finding(folder.key, _MESSAGE, fix=_repair(call, given, folder), probe=_probe(call, given, folder))
     for access in removed_attribute_uses(module, "logging_dir"):
         yield finding(access, _MESSAGE)
 
@@ -81,21 +82,50 @@ def _repair(call: ast.Call, given: Entries, folder: Entry) -> Fix | None:
     has_callback = module.mentions("TensorBoardCallback")
     if constant(folder.value) is None or not (has_callback or _may_use_tensorboard(given)):
         return fix("Drop it, since nothing is logged there.", removal)
-    stated = given.named("report_to")
-    is_off = not has_callback and all(constant(entry.value) is None for entry in stated)
-    if parent(folder.key) is not call or scope_of(call) is not scope_of(statement(call)):
+    stated, is_off = given.named("report_to"), _relies_on_default(call, given)
+    if not _can_export(call, folder):
         settings = f"{_VARIABLE}, and `report_to` to `tensorboard`," if is_off else _VARIABLE
         return fix("Drop it.", removal, note=f"Set {settings} to keep TensorBoard's logs in that folder.")
     summary, export = f"Set `{_VARIABLE}` instead", _export(call, folder)
     if not is_off:
         return fix(f"{summary}.", removal, *export)
-    if not given.complete or any(parent(entry.key) is not call for entry in stated):
+    if not _can_switch_on(call, given):
         return fix(f"{summary}.", removal, *export, note="Nothing is logged there unless `report_to` says so.")
     test, import_edits = reference(call, "transformers.integrations.is_tensorboard_available", from_import=True)
     choice = f"{quoted(call, 'tensorboard')} if {test}() else {quoted(call, 'none')}"
     edits = [removal, replace(stated[0].value, choice)] if stated else [replace(folder.key, f"report_to={choice}")]
     note = "Other integrations, such as Weights & Biases, are now off too unless `report_to` names them."
     return fix(f"{summary}, and keep TensorBoard on.", *edits, *export, import_edits, note=note)
+
+
+def _probe(call: ast.Call, given: Entries, folder: Entry) -> Probe:
+    """Where the fix leaves something for the user to set, it is not meant to equal the original."""
+    probe = probes.works(_ERROR, at=span(call), library="transformers")
+    is_logged = constant(folder.value) is not None and _may_use_tensorboard(given)
+    by_default = is_logged and _relies_on_default(call, given)
+    if (is_logged and not _can_export(call, folder)) or (by_default and not _can_switch_on(call, given)):
+        return probe
+    return probes.against(
+        probe,
+        "effective-settings",
+        reference=hook("arguments:old_logging"),
+        watching=hook("arguments:show_logging"),
+        changing=[r"\.keys\(\)$"],
+        reports_by_default=by_default,
+    )
+
+
+def _relies_on_default(call: ast.Call, given: Entries) -> bool:
+    is_unset = all(constant(entry.value) is None for entry in given.named("report_to"))
+    return is_unset and not module_of(call).mentions("TensorBoardCallback")
+
+
+def _can_export(call: ast.Call, folder: Entry) -> bool:
+    return parent(folder.key) is call and scope_of(call) is scope_of(statement(call))
+
+
+def _can_switch_on(call: ast.Call, given: Entries) -> bool:
+    return given.complete and all(parent(entry.key) is call for entry in given.named("report_to"))
 
 
 def _may_use_tensorboard(given: Entries) -> bool:

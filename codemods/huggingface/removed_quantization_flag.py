@@ -39,6 +39,8 @@ from autofix.rules import (
     text,
 )
 
+from ._consulting import hook
+
 _FLAGS = ("load_in_8bit", "load_in_4bit")
 _ERROR = r"unexpected keyword argument 'load_in_[48]bit'|You can't pass `load_in_4bit`\s*or `load_in_8bit`"
 _LOADERS = (
@@ -60,7 +62,13 @@ def check(module: Module) -> Iterator[Finding]:
             flags[0].key,
             f"transformers 5.0 takes `{flags[0].name}` only inside `quantization_config=BitsAndBytesConfig(...)`.",
             fix=_repair(flags, options, given.values("quantization_config")),
-            probe=probes.works(_ERROR, at=span(call), library="transformers"),
+            probe=probes.against(
+                probes.works(_ERROR, at=span(call), library="transformers"),
+                "effective-settings",
+                reference=hook("model_calls:old_quantization"),
+                watching=hook("model_calls:show_quantization"),
+                changing=[r"\.keys\(\)$"],
+            ),
         )
 
 

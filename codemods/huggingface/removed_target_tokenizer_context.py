@@ -28,6 +28,7 @@ from autofix.rules import (
     Finding,
     Module,
     append,
+    enclosing,
     finding,
     fix,
     has_reached,
@@ -43,6 +44,7 @@ from autofix.rules import (
     unwrap_block,
 )
 
+from ._consulting import hook, numbered
 from ._keywords import as_keyword
 from ._library_objects import may_be_from_transformers
 
@@ -56,18 +58,28 @@ def check(module: Module) -> Iterator[Finding]:
             continue
         if not isinstance(call.func, ast.Attribute) or not may_be_from_transformers(call):
             continue
-        block, repair = statement(call), None
+        block, repair, targets = statement(call), None, {}
         if isinstance(block, ast.With) and [item.context_expr for item in block.items] == [call]:
             tokenizer = text(call.func.value)
             inside = (node for line in block.body for node in ast.walk(line) if isinstance(node, ast.expr))
-            edits = [_as_target(use) for use in inside if text(use) == tokenizer]
+            uses = [use for use in inside if text(use) == tokenizer]
+            edits = [_as_target(use) for use in uses]
+            targets = numbered("target", filter(None, (enclosing(use, ast.Call) for use in uses if _as_target(use))))
             note = lower_bound_note(module, "transformers", "4.22")
             repair = fix("Pass the text as `text_target`.", unwrap_block(block), *edits or [None], note=note)
         yield finding(
             call,
             "transformers 5.0 removed `as_target_tokenizer`; target text is now passed as `text_target`.",
             fix=repair,
-            probe=probes.works(_ERROR, library="transformers"),
+            probe=probes.against(
+                probes.works(_ERROR, library="transformers"),
+                "old-release",
+                reference=hook("tokenizing:restore_methods"),
+                watching=hook("tokenizing:show_encodings"),
+                spans=targets,
+                changing=["^result", "_in_target_context_manager$"],
+                names=list(targets),
+            ),
         )
 
 

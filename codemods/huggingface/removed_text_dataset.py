@@ -42,6 +42,8 @@ from autofix.rules import (
     start,
 )
 
+from ._consulting import hook, numbered
+
 _ERROR = r"cannot import name '(LineByLine)?TextDataset'|transformers\S* has no attribute '?(LineByLine)?TextDataset"
 _SEQUENCE = """
 
@@ -90,13 +92,21 @@ def check(module: Module) -> Iterator[Finding]:
         if uses:
             is_free = all(binding in aliases for binding in bindings_in(module.tree, local))
             edits.append(_definition(module, uses[0], local, _CLASSES[name]) if is_free else None)
+        made = numbered("dataset", (call for use in uses if isinstance(call := parent(use), ast.Call)))
         yield finding(
             first,
             f"transformers 5.0 removed `{name}`.",
             fix=fix(
                 "Define a small class that gives the same examples." if uses else "Drop the unused import.", *edits
             ),
-            probe=probes.works(_ERROR, library="transformers"),
+            probe=probes.against(
+                probes.works(_ERROR, library="transformers"),
+                "old-release",
+                reference=hook("text_datasets:restore"),
+                watching=hook("text_datasets:show_examples"),
+                spans=made,
+                names=list(made),
+            ),
         )
 
 

@@ -24,6 +24,7 @@ from autofix.rules import (
     Entry,
     Finding,
     Module,
+    Probe,
     class_member,
     constant,
     finding,
@@ -43,10 +44,12 @@ from autofix.rules import (
     span,
 )
 
+from ._consulting import hook, of_arguments
 from ._trainers import ARGUMENT_WORDS, argument_objects, is_adapted_by_unsloth, is_own_option, removed_attribute_uses
 
 _ERROR = r"(unexpected keyword argument|no attribute|not used by the HfArgumentParser).*warmup[_-]ratio"
 _REMOVED = "transformers 5.15 removed `warmup_ratio`"
+_WARMS_UP = of_arguments("getattr(made, 'warmup_steps', 0) > 0")
 
 
 @rule(group="transformers-api", words=("warmup_ratio", *ARGUMENT_WORDS), errors=(_ERROR,))
@@ -66,7 +69,7 @@ def check(module: Module) -> Iterator[Finding]:
                 ratio.key,
                 f"{_REMOVED}; a fraction below 1 now goes in `warmup_steps`.",
                 fix=fix(summary, *edits, note=lower_bound_note(module, "transformers", "5.0")),
-                probe=probes.works(_ERROR, at=span(call), library="transformers"),
+                probe=_against_old_warmup(probes.works(_ERROR, at=span(call), library="transformers")),
             )
     for access in removed_attribute_uses(module, "warmup_ratio"):
         yield finding(access, f"{_REMOVED}; use `warmup_steps`, or `get_warmup_steps(total)` for the number of steps.")
@@ -101,6 +104,19 @@ def _ignored(field: ast.Name, made: list[tuple[ast.Call, Entries]]) -> Finding:
         if has_steps or is_whole or is_shared
         else fix("Rename it to `warmup_steps`.", *renames, risk="The learning rate warms up again."),
         related=[(entry.key, "It is given here.") for entry in ratios],
+        probe=_against_old_warmup(
+            probes.effect(_WARMS_UP, "the learning rate warms up", at=span(made[0][0]), library="transformers")
+        ),
+    )
+
+
+def _against_old_warmup(probe: Probe) -> Probe:
+    return probes.against(
+        probe,
+        "effective-settings",
+        reference=hook("arguments:old_warmup"),
+        watching=hook("arguments:show_warmup"),
+        changing=[r"warmup_steps\W*$", r"\.keys\(\)$"],
     )
 
 

@@ -42,6 +42,8 @@ from autofix.rules import (
     text,
 )
 
+from ._consulting import hook, numbered
+
 _ERRORS = (
     r"returned \d+ rewards",
     r"The expanded size of the tensor \(\d+\) must match the existing size \(\d+\) at non-singleton dimension 0",
@@ -105,12 +107,19 @@ def _second_appends(function: ast.FunctionDef, first: ast.Expr, appends: list[as
         if _always_appends(rest, appends) and not _always_appends([branching], appends):
             second = next(line for line in appends if any(is_within(line, later) for later in rest))
             holds = f"len(result) == len({_completions(function)})"
+            others = numbered("append", (line.value for line in appends if line is not first))
             yield finding(
                 first,
                 "This branch appends a reward and then falls through to a second one for the same completion.",
                 fix=fix("Go on to the next completion.", insert_after(block(first)[-1], "continue")),
                 related=[(second, "The second reward is appended here.")],
-                probe=probes.effect(holds, "there is one reward for each completion", when="return"),
+                probe=probes.against(
+                    probes.effect(holds, "there is one reward for each completion", when="return"),
+                    "imposed-effect",
+                    reference=hook("overrides:keep_first_reward"),
+                    spans={**others, **numbered("pass", getattr(loops_around(first)[0], "body", [])[:1])},
+                    later=list(others),
+                ),
             )
             return
     for attempt in own_nodes(function, ast.Try):

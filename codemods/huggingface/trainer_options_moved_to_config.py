@@ -80,7 +80,9 @@ from autofix.rules import (
     uses,
 )
 
+from ._consulting import hook
 from ._trainers import is_own_option
+from ._trl_defaults import literal
 from ._trl_options import argument_defaults, config_options, moved_options, removed_loss, trainer_defaults
 from ._uses import receiving_call
 
@@ -118,7 +120,9 @@ def _finding(trainer: ast.Call, kind: str, arguments: ast.expr | None, moved: li
     defaults = trainer_defaults(module, kind, has_config) if keywords(trainer).complete else {}
     made = origin(arguments) if arguments and has_config else None
     stated = keywords(made) if isinstance(made, ast.Call) else Entries(complete=not has_config)
-    options |= {name: value for name, value in defaults.items() if name not in options and stated.lacks(name)}
+    defaults = {name: value for name, value in defaults.items() if name not in options and stated.lacks(name)}
+    options |= {name: literal(value, quote=quoted(trainer, "")[0]) for name, value in defaults.items()}
+    probe = probes.works(_ERROR + r"|no attribute", at=span(trainer), library="trl")
     names = ", ".join(f"`{entry.name}`" for entry in moved) or "its options"
     advice = removed_loss(module, moved)
     edits = [None] if advice else _edits(trainer, f"trl.{kind}Config", arguments, moved, options)
@@ -129,7 +133,18 @@ def _finding(trainer: ast.Call, kind: str, arguments: ast.expr | None, moved: li
         f"Since TRL 0.13, `{kind}Trainer` takes {names} only from a `{kind}Config`. {advice or ''}".rstrip(),
         fix=fix(f"Move them to a `{kind}Config`.", *edits, risk=risk, note=note),
         related=[(trainer.func, "The trainer is made here.")] if moved else [],
-        probe=probes.works(_ERROR + r"|no attribute", at=span(trainer), library="trl"),
+        probe=probe
+        if lost
+        else probes.against(
+            probe,
+            "effective-settings",
+            reference=hook("arguments:old_trainer_options"),
+            watching=hook("arguments:show_trainer_settings"),
+            changing=[r"\.keys\(\)$", *([rf"\b{last_name(arguments)}\."] if arguments else [])],
+            kind=kind,
+            moved=[entry.name for entry in moved],
+            defaults=defaults,
+        ),
     )
 
 
