@@ -53,6 +53,7 @@ def renaming(helper: ast.FunctionDef) -> Fix | None:
         f"Rename it to `{_NEW_NAME}`.",
         *(rename(node, _NEW_NAME) for node in (*namesakes, *accesses)),
         risk=None if is_traced else "A use on an object of unknown class is renamed too.",
+        needs={"transformers": "0"},
     )
 
 

@@ -3,9 +3,7 @@
 import ast
 from typing import NamedTuple
 
-from autofix.rules import argument, integer, last_name, origins, parent
-
-_DEEPEST = 8
+from autofix.rules import argument, integer, last_name, memoised, origins, parent
 
 
 class Length(NamedTuple):
@@ -23,34 +21,33 @@ def text_of(encoding: ast.Call) -> ast.expr | None:
     return argument(encoding, "text", 0) or argument(encoding, "batch_text_or_text_pairs")
 
 
-def length_of(node: ast.AST | None, depth: int = 0) -> Length:
-    if node is None or depth > _DEEPEST:
-        return Length()
-    return _longest([_of_origin(source, depth + 1) for source in origins(node)])
+def length_of(node: ast.AST | None) -> Length:
+    return Length() if node is None else _longest([_of_origin(source) for source in origins(node)])
 
 
-def _of_origin(source: ast.AST, depth: int) -> Length:
+@memoised(Length())
+def _of_origin(source: ast.AST) -> Length:
     holder = parent(source)
     if isinstance(source, ast.Constant):
         text = str(source.value)
         return Length(len(text.split()), len(text) < 12 * len(text.split()) + 12)
     if isinstance(holder, ast.For | ast.comprehension) and holder.target is source:
-        return length_of(holder.iter, depth)
+        return length_of(holder.iter)
     if isinstance(source, ast.List | ast.Tuple):
-        return _longest([length_of(item, depth) for item in source.elts])
+        return _longest([length_of(item) for item in source.elts])
     if isinstance(source, ast.ListComp):
-        return length_of(source.elt, depth)
+        return length_of(source.elt)
     if isinstance(source, ast.JoinedStr):
         return _joined(
             [
-                length_of(getattr(part, "value", part) if isinstance(part, ast.FormattedValue) else part, depth)
+                length_of(getattr(part, "value", part) if isinstance(part, ast.FormattedValue) else part)
                 for part in source.values
             ]
         )
     if isinstance(source, ast.BinOp) and isinstance(source.op, ast.Add):
-        return _joined([length_of(source.left, depth), length_of(source.right, depth)])
+        return _joined([length_of(source.left), length_of(source.right)])
     if isinstance(source, ast.BinOp) and isinstance(source.op, ast.Mult):
-        once, times = length_of(source.left, depth), integer(source.right)
+        once, times = length_of(source.left), integer(source.right)
         is_list = any(isinstance(left, ast.List) for left in origins(source.left))
         return once if is_list else once._replace(words=once.words * times) if times else Length()
     return Length(is_file=isinstance(source, ast.Call) and last_name(source) in ("read", "read_text"))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from autofix.rules import Module, has_reached
+from autofix.rules import Module, Release, has_reached
 
 Value = str | float | bool | None
 
@@ -40,8 +40,8 @@ def defaults_during(kind: str, era: Era) -> dict[str, list[Value]]:
     """The values that each option had by default."""
     found = {}
     for name, values in HISTORY[kind].items():
-        opening = [value for release, value in values.items() if order(release) <= order(era.first)][-1]
-        later = (value for release, value in values.items() if order(era.first) < order(release) <= order(era.last))
+        opening = [value for release, value in values.items() if Release(release) <= era.first][-1]
+        later = (value for release, value in values.items() if Release(era.first) < Release(release) <= era.last)
         found[name] = [opening, *later]
     return found
 
@@ -54,10 +54,6 @@ def changed_defaults(module: Module, kind: str, era: Era) -> dict[str, list[Valu
         if old != now and has_reached(module, "trl", _OPTION_SINCE.get(name, "0")):
             changed[name] = old
     return changed
-
-
-def order(release: str) -> tuple[int, ...]:
-    return tuple(map(int, release.split(".")[:2]))
 
 
 def literal(value: Value, language: str = "python", quote: str = '"') -> str:

@@ -99,7 +99,11 @@ def _mismatch(call: ast.Call, best: Entry, saving: Entry | None, evaluating: Ent
     return finding(
         best.key,
         message,
-        fix=fix(f"Give `{missing}` the same value.", add_entry(chosen[0].key, missing, text(chosen[0].value))),
+        fix=fix(
+            f"Give `{missing}` the same value.",
+            add_entry(chosen[0].key, missing, text(chosen[0].value)),
+            needs={"transformers": "4.41" if missing == "eval_strategy" else "0"},
+        ),
         related=related,
         probe=probes.against(
             probes.works(_ERROR, at=span(call), library="transformers"),

@@ -26,7 +26,9 @@ from autofix.rules import (
     Finding,
     Module,
     Probe,
+    Release,
     add_entry,
+    add_keywords,
     constant,
     document_of,
     finding,
@@ -34,15 +36,17 @@ from autofix.rules import (
     has_reached,
     is_parsed,
     module_of,
+    pinned_release,
     probes,
     quoted,
     rule,
     span,
+    target_release,
 )
 
 from ._consulting import hook, of_arguments
 from ._trainers import PARSER_WORDS, argument_objects, is_adapted_by_unsloth, is_own_option
-from ._trl_defaults import Era, Value, changed_defaults, literal, order
+from ._trl_defaults import Era, Value, changed_defaults, literal
 
 _FIRST_RELEASE = {"SFT": "0.9", "DPO": "0.9", "GRPO": "0.14"}
 # The last release that a removed option was meant for, and the one that removed it.
@@ -70,13 +74,23 @@ def check(module: Module) -> Iterator[Finding]:
         for call, given in argument_objects(module, f"trl.{kind}Config"):
             removed = [entry for entry in given.named(*dating) if has_reached(module, "trl", dating[entry.name][1])]
             removed = [entry for entry in removed if not is_own_option(call, entry.name)]
-            if not removed or not (given.complete or is_parsed(call)) or is_adapted_by_unsloth(module, call):
+            dated = _era(module, kind, removed)
+            if not dated or not (given.complete or is_parsed(call)) or is_adapted_by_unsloth(module, call):
                 continue
-            oldest = min(removed, key=lambda entry: order(dating[entry.name][0]))
-            changed = changed_defaults(module, kind, Era(_FIRST_RELEASE[kind], dating[oldest.name][0]))
+            changed = changed_defaults(module, kind, dated[0])
             unstated = {name: old for name, old in changed.items() if _is_left_to_default(call, given, name, changed)}
             if any(len(old) == 1 for old in unstated.values()):
-                yield _finding(call, given, removed, unstated, f"`{oldest.name}` dates this config")
+                yield _finding(call, given, removed, unstated, dated[1])
+
+
+def _era(module: Module, kind: str, removed: list[Entry]) -> tuple[Era, str] | None:
+    """The releases that the config was written for, and what shows it."""
+    last = {entry.name: _DATING[kind][entry.name][0] for entry in removed}
+    oldest = min(last, key=lambda name: Release(last[name]), default=None)
+    pin = pinned_release(module, "trl")
+    if pin and pin >= _FIRST_RELEASE[kind] and pin < target_release(module, "trl"):
+        return Era(str(pin), str(pin)), f"The project pins TRL {pin}"
+    return (Era(_FIRST_RELEASE[kind], last[oldest]), f"`{oldest}` dates this config") if oldest else None
 
 
 def _is_left_to_default(call: ast.Call, given: Entries, name: str, changed: dict[str, list[Value]]) -> bool:
@@ -99,13 +113,15 @@ def _finding(
     open_ended = [f"`{name}` ({' or '.join(map(str, old))})" for name, old in unstated.items() if len(old) > 1]
     is_renamed = removed and all(entry.name in _HARMLESS for entry in removed)
     kept = [entry for entry in given.all if entry not in removed and not entry.overridden]
-    beside = (kept or removed)[-1].key
+    beside = [entry.key for entry in kept or removed]
     return finding(
-        removed[0].key,
+        removed[0].key if removed else beside[-1] if beside and is_parsed(call) else call.func,
         f"{evidence}, and TRL has since changed the default of {', '.join(f'`{name}`' for name in certain)}.",
         fix=fix(
             "Write out the old defaults.",
-            _entries(beside, certain),
+            _entries(beside[-1], certain)
+            if beside
+            else add_keywords(call, {name: literal(value) for name, value in certain.items()}),
             risk=None if is_renamed else "Training then follows the old defaults, and not this release's.",
             note=f"The old default depends on the release for {', '.join(open_ended)}." if open_ended else None,
         ),

@@ -68,7 +68,12 @@ def check(module: Module) -> Iterator[Finding]:
         yield finding(
             call.func,
             "Since transformers 5.0 `apply_chat_template` returns a mapping, and this result is used as the token ids.",
-            fix=fix("Ask for the ids alone.", add_keywords(call, {"return_dict": "False"}), risk=risk),
+            fix=fix(
+                "Ask for the ids alone.",
+                add_keywords(call, {"return_dict": "False"}),
+                risk=risk,
+                needs={"transformers": "4.38"},
+            ),
             probe=probes.against(
                 probes.effect(
                     "not hasattr(result, 'keys')",

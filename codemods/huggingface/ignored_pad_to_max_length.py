@@ -74,7 +74,12 @@ def check(module: Module) -> Iterator[Finding]:
         yield finding(
             flag,
             "transformers no longer reads `pad_to_max_length` since 4.52, so these rows are not padded.",
-            fix=fix("Say it with `padding`.", *_edits(call, flag), risk=None if fails else "The rows get longer."),
+            fix=fix(
+                "Say it with `padding`.",
+                *_edits(call, flag),
+                risk=None if fails else "The rows get longer.",
+                needs={"transformers": "3.0"},
+            ),
             probe=probe,
         )
 

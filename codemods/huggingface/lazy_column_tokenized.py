@@ -58,7 +58,9 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 columns[0],
                 "Since datasets 4.0 a column is a lazy `Column`, which tokenizers refuse.",
-                fix=fix("Make it a list.", *(wrap(column, "list(", ")") for column in columns)),
+                fix=fix(
+                    "Make it a list.", *(wrap(column, "list(", ")") for column in columns), needs={"datasets": "0"}
+                ),
                 probe=probes.against(
                     probes.works(_ERROR, at=span(call), library="datasets"),
                     "old-release",

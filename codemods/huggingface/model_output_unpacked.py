@@ -73,9 +73,13 @@ def check(module: Module) -> Iterator[Finding]:
         if keywords(call).named("return_dict") or _is_set_to_tuples(call) or is_version_guarded(assignment):
             continue
         if value is call:
-            repair = fix("Ask for a tuple in this call.", add_keywords(call, {"return_dict": "False"}))
+            repair = fix(
+                "Ask for a tuple in this call.",
+                add_keywords(call, {"return_dict": "False"}),
+                needs={"transformers": "3.1"},
+            )
         else:
-            repair = fix("Unpack it as a tuple.", append(value, ".to_tuple()"))
+            repair = fix("Unpack it as a tuple.", append(value, ".to_tuple()"), needs={"transformers": "4.0"})
         yield finding(
             assignment,
             "Since transformers 4.0 a model returns a mapping, so unpacking it gives the keys as strings.",

@@ -45,7 +45,6 @@ from autofix.rules import (
     insert_before,
     is_version_guarded,
     last_name,
-    lower_bound_note,
     module_of,
     own_nodes,
     owner_of,
@@ -95,13 +94,15 @@ def check(module: Module) -> Iterator[Finding]:
             edits = [_declare_unscaled(module, trainer, override)]
         else:
             edits = [add_keywords(call, {name: name}) for call in inherited]
-        note = lower_bound_note(module, "transformers", release) if inherited and not computes_loss else None
+        needed = release if inherited and not computes_loss else "0"
+        if computes_loss and has_reached(module, "transformers", "5.19"):
+            needed = "5.19"
         parameter = None if position and override.args.kwonlyargs else add_parameter(override, f"{name}=None")
         summary = f"Accept `{name}`" + (", and say that the loss is not scaled." if computes_loss else ".")
         yield finding(
             override,
             f"Since transformers {release}, `Trainer` passes `{name}`, which this `{override.name}` refuses.",
-            fix=fix(summary, parameter, *edits, note=note),
+            fix=fix(summary, parameter, *edits, needs={"transformers": needed}),
             probe=_probe(
                 "bypass_override", method=override.name, parameter=name, position=position, has_own_loss=computes_loss
             ),

@@ -154,5 +154,9 @@ def _finding(place: ast.AST, uses: Sequence[ast.expr], edits: list[Edits]) -> Fi
         )
     summary = "Use `torch.optim.AdamW` with the old defaults." if uses else "Drop the unused import."
     return finding(
-        place, _MESSAGE, fix=fix(summary, *edits, risk=risk, note=_EPS if uses else None), related=related, probe=probe
+        place,
+        _MESSAGE,
+        fix=fix(summary, *edits, risk=risk, note=_EPS if uses else None, needs={"transformers": "0"}),
+        related=related,
+        probe=probe,
     )

@@ -77,7 +77,12 @@ def check(module: Module) -> Iterator[Finding]:
             callee,
             f"{message}; the tokenizer itself is called instead.",
             fix=fix(
-                "Call the tokenizer.", [Edit(place.path, dot, place.end, "")], *_renames(call), *_named(call), listed
+                "Call the tokenizer.",
+                [Edit(place.path, dot, place.end, "")],
+                *_renames(call),
+                *_named(call),
+                listed,
+                needs={"transformers": "3.0"},
             ),
             probe=probes.against(
                 probes.works(_ERROR, at=span(call), library="transformers"),

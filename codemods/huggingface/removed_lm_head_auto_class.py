@@ -68,7 +68,11 @@ def check(module: Module) -> Iterator[Finding]:
     yield finding(
         places[0],
         message,
-        fix=fix("Use the task's own class." if uses else "Drop the unused import.", *_edits(aliases, successors)),
+        fix=fix(
+            "Use the task's own class." if uses else "Drop the unused import.",
+            *_edits(aliases, successors),
+            needs={"transformers": "3.0" if uses else "0"},
+        ),
         probe=probes.against(
             probes.works(_ERROR, library="transformers"),
             "old-release",

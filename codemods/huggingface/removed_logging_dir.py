@@ -61,6 +61,7 @@ from ._trainers import ARGUMENT_WORDS, argument_objects, is_own_option, removed_
 
 _ERROR = r"(unexpected keyword argument|no attribute|not used by the HfArgumentParser).*logging[_-]dir"
 _VARIABLE = "TENSORBOARD_LOGGING_DIR"
+_NEEDS = {"transformers": "5.0"}
 _MESSAGE = f"transformers 5.15 removed `logging_dir`; TensorBoard's folder now comes from `{_VARIABLE}`."
 
 
@@ -81,21 +82,23 @@ def _repair(call: ast.Call, given: Entries, folder: Entry) -> Fix | None:
     module, removal = module_of(call), remove_items(folder.key)
     has_callback = module.mentions("TensorBoardCallback")
     if constant(folder.value) is None or not (has_callback or _may_use_tensorboard(given)):
-        return fix("Drop it, since nothing is logged there.", removal)
+        return fix("Drop it, since nothing is logged there.", removal, needs={"transformers": "0"})
     stated, is_off = given.named("report_to"), _relies_on_default(call, given)
     if not _can_export(call, folder):
         settings = f"{_VARIABLE}, and `report_to` to `tensorboard`," if is_off else _VARIABLE
-        return fix("Drop it.", removal, note=f"Set {settings} to keep TensorBoard's logs in that folder.")
+        return fix("Drop it.", removal, note=f"Set {settings} to keep TensorBoard's logs in that folder.", needs=_NEEDS)
     summary, export = f"Set `{_VARIABLE}` instead", _export(call, folder)
     if not is_off:
-        return fix(f"{summary}.", removal, *export)
+        return fix(f"{summary}.", removal, *export, needs=_NEEDS)
     if not _can_switch_on(call, given):
-        return fix(f"{summary}.", removal, *export, note="Nothing is logged there unless `report_to` says so.")
+        return fix(
+            f"{summary}.", removal, *export, note="Nothing is logged there unless `report_to` says so.", needs=_NEEDS
+        )
     test, import_edits = reference(call, "transformers.integrations.is_tensorboard_available", from_import=True)
     choice = f"{quoted(call, 'tensorboard')} if {test}() else {quoted(call, 'none')}"
     edits = [removal, replace(stated[0].value, choice)] if stated else [replace(folder.key, f"report_to={choice}")]
     note = "Other integrations, such as Weights & Biases, are now off too unless `report_to` names them."
-    return fix(f"{summary}, and keep TensorBoard on.", *edits, *export, import_edits, note=note)
+    return fix(f"{summary}, and keep TensorBoard on.", *edits, *export, import_edits, note=note, needs=_NEEDS)
 
 
 def _probe(call: ast.Call, given: Entries, folder: Entry) -> Probe:

@@ -43,6 +43,7 @@ from ._consulting import hook
 
 _FLAGS = ("load_in_8bit", "load_in_4bit")
 _ERROR = r"unexpected keyword argument 'load_in_[48]bit'|You can't pass `load_in_4bit`\s*or `load_in_8bit`"
+_ANY_RELEASE = {"transformers": "0"}
 _LOADERS = (
     "transformers.*Model*.from_pretrained",
     "transformers.*For*.from_pretrained",
@@ -76,12 +77,14 @@ def _repair(flags: list[Entry], options: list[Entry], configs: list[ast.expr]) -
     keys = [entry.key for entry in (*flags, *options)]
     wanted = [flag for flag in flags if not isinstance(flag.value, ast.Constant) or flag.value.value]
     if not wanted:
-        return fix("Drop it, since it is off.", remove_items(*keys))
+        return fix("Drop it, since it is off.", remove_items(*keys), needs=_ANY_RELEASE)
     if configs:
         config = origin(configs[0])
         stated = keywords(config) if isinstance(config, ast.Call) else None
         agrees = stated and all([constant(value) for value in stated.values(flag.name)] == [True] for flag in wanted)
-        return fix("Drop it, since the config says the same.", remove_items(*keys)) if agrees else None
+        return (
+            fix("Drop it, since the config says the same.", remove_items(*keys), needs=_ANY_RELEASE) if agrees else None
+        )
     if len({parent(key) for key in keys}) > 1:
         return None
     first = wanted[0]
@@ -95,4 +98,5 @@ def _repair(flags: list[Entry], options: list[Entry], configs: list[ast.expr]) -
         replace(first.value, code),
         remove_items(*(key for key in keys if key is not first.key)),
         import_edits,
+        needs={"transformers": "4.27"},
     )

@@ -33,7 +33,6 @@ from autofix.rules import (
     fix,
     has_reached,
     is_version_guarded,
-    lower_bound_note,
     parent,
     probes,
     rename,
@@ -65,8 +64,9 @@ def check(module: Module) -> Iterator[Finding]:
             uses = [use for use in inside if text(use) == tokenizer]
             edits = [_as_target(use) for use in uses]
             targets = numbered("target", filter(None, (enclosing(use, ast.Call) for use in uses if _as_target(use))))
-            note = lower_bound_note(module, "transformers", "4.22")
-            repair = fix("Pass the text as `text_target`.", unwrap_block(block), *edits or [None], note=note)
+            repair = fix(
+                "Pass the text as `text_target`.", unwrap_block(block), *edits or [None], needs={"transformers": "4.22"}
+            )
         yield finding(
             call,
             "transformers 5.0 removed `as_target_tokenizer`; target text is now passed as `text_target`.",

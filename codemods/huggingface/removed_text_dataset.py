@@ -97,7 +97,9 @@ def check(module: Module) -> Iterator[Finding]:
             first,
             f"transformers 5.0 removed `{name}`.",
             fix=fix(
-                "Define a small class that gives the same examples." if uses else "Drop the unused import.", *edits
+                "Define a small class that gives the same examples." if uses else "Drop the unused import.",
+                *edits,
+                needs={"transformers": "3.0" if uses else "0"},
             ),
             probe=probes.against(
                 probes.works(_ERROR, library="transformers"),
@@ -106,6 +108,7 @@ def check(module: Module) -> Iterator[Finding]:
                 watching=hook("text_datasets:show_examples"),
                 spans=made,
                 names=list(made),
+                name=name,
             ),
         )
 

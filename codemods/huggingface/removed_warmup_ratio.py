@@ -31,7 +31,6 @@ from autofix.rules import (
     fix,
     has_reached,
     imported_bindings,
-    lower_bound_note,
     module_of,
     operand,
     parent,
@@ -68,7 +67,7 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 ratio.key,
                 f"{_REMOVED}; a fraction below 1 now goes in `warmup_steps`.",
-                fix=fix(summary, *edits, note=lower_bound_note(module, "transformers", "5.0")),
+                fix=fix(summary, *edits, needs={"transformers": "5.0"}),
                 probe=_against_old_warmup(probes.works(_ERROR, at=span(call), library="transformers")),
             )
     for access in removed_attribute_uses(module, "warmup_ratio"):

@@ -14,8 +14,10 @@ LONG, SHORT = "the kettle is warm the rain falls", "rain falls"
 def restore():
     from autofix_codemods.huggingface._oracles import adamw, arguments, text_datasets, tokenizing
 
-    for hook in (adamw.restore, arguments.old_warmup, text_datasets.restore, tokenizing.restore_methods):
+    for hook in (adamw.restore, arguments.old_warmup, tokenizing.restore_methods):
         hook(None)
+    for name in ("TextDataset", "LineByLineTextDataset"):
+        text_datasets.restore(None, name)
 
 
 def encodings(tokenizer):

@@ -9,12 +9,21 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.wheels import unpacked_wheel
-
 from autofix_codemods.huggingface import _oracles, removed_lm_head_auto_class
 from autofix_codemods.huggingface._trl_defaults import HISTORY, Era, defaults_during
+from support.wheels import unpacked_wheel
 
-OLD_TRANSFORMERS = ("transformers==4.49.0", "tokenizers==0.21.1", "huggingface_hub==0.29.3", "accelerate==1.4.0")
+OLD_TRANSFORMERS = (
+    "transformers==4.49.0",
+    "tokenizers==0.21.1",
+    "huggingface_hub==0.29.3",
+    "accelerate==1.4.0",
+    "requests==2.32.3",
+    "certifi==2025.1.31",
+    "idna==3.10",
+    "urllib3==2.3.0",
+    "charset_normalizer==3.4.1",
+)
 # The releases on both sides of each changed default.
 TRL_RELEASES = "0.11.4 0.12.2 0.13.0 0.14.0 0.17.0 0.18.2 0.19.1 0.20.0 0.21.0 0.22.0 0.28.0 0.29.0 1.9.2 1.10.0"
 

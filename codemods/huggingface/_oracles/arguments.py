@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import os
+import re
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
@@ -88,12 +89,14 @@ def old_logging(hooks: Hooks, reports_by_default: bool) -> None:
     """Of the integrations that were on by default, only TensorBoard is."""
     restore_field("logging_dir", str, None)
 
-    def switch_on(finish: Callable[[], None], arguments: Any) -> None:
-        arguments.report_to = "tensorboard"
+    def tell_tensorboard(finish: Callable[[], None], arguments: Any) -> None:
+        if reports_by_default:
+            arguments.report_to = "tensorboard"
+        if arguments.logging_dir is not None and re.search("tensorboard|all", str(arguments.report_to)):
+            os.environ[_VARIABLE] = str(arguments.logging_dir)
         finish()
 
-    if reports_by_default:
-        _around_making(hooks, switch_on)
+    _around_making(hooks, tell_tensorboard)
 
 
 def show_logging(hooks: Hooks, **_: Any) -> None:
@@ -106,10 +109,8 @@ def show_logging(hooks: Hooks, **_: Any) -> None:
         vars(module)["is_tensorboard_available"] = lambda: is_installed or hooks.is_inside("at")
 
     def look(arguments: Any) -> None:
-        folder = os.environ.get(_VARIABLE) if hooks.is_patched else arguments.logging_dir
         hooks.show("settings", settings_of(arguments))
-        if folder is None or (hooks.is_real(folder) and "StandIn" not in str(folder)):
-            hooks.show("folder", str(folder) if "tensorboard" in arguments.report_to else "no logs")
+        hooks.show("folder", os.environ.get(_VARIABLE) if "tensorboard" in arguments.report_to else "no logs")
         arguments.report_to = [name for name in arguments.report_to if is_installed or name != "tensorboard"]
 
     _watch(hooks, ("report_to", "logging_dir"), look)

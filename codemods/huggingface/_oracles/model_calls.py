@@ -58,7 +58,7 @@ def _loading(hooks: Hooks, config_of: Callable[[dict[str, Any]], Any]) -> None:
 
 
 def old_quantization(hooks: Hooks) -> None:
-    flags = []
+    flags: list[Any] = []
 
     def config_of(keywords: dict[str, Any]) -> Any:
         flags.extend(keywords[flag] for flag in _FLAGS if flag in keywords)

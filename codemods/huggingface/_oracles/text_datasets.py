@@ -42,10 +42,9 @@ class LineByLineTextDataset(TextDataset):
         return self.examples[index]
 
 
-def restore(_: Hooks, **__: Any) -> None:
-    for dataset in (TextDataset, LineByLineTextDataset):
-        export(dataset.__name__, dataset)
+def restore(_: Hooks, name: str, **__: Any) -> None:
+    export(name, globals()[name])
 
 
-def show_examples(hooks: Hooks, names: Sequence[str]) -> None:
+def show_examples(hooks: Hooks, names: Sequence[str], **_: Any) -> None:
     show_values(hooks, names, lambda dataset: [dataset[index] for index in range(len(dataset))])
