@@ -1,11 +1,14 @@
 """The activation that a loss's prediction comes out of, and how to keep it from the loss."""
 
 import ast
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from autofix.rules import (
     Edits,
     Module,
+    Probe,
     call_sites,
     callees,
     enclosing_function,
@@ -19,12 +22,14 @@ from autofix.rules import (
     remove_items,
     remove_statement,
     replace,
+    span,
     text,
     uses,
 )
 from autofix.rules.tensors import layer_chains, layer_name, makers, operation
 
 from ._loss_calls import LossCall, losses
+from ._references import at_places
 
 _KEEP_THE_VALUES = (
     *("view", "reshape", "squeeze", "unsqueeze", "flatten", "permute", "transpose", "contiguous", "float", "to"),
@@ -75,18 +80,37 @@ def removal(found: list[Source], served: list[LossCall], *, keeps_ranking: bool)
     if len(found) > 1 or users is None or any(user is not home for user in users):
         return None
     predictions = [loss.prediction for loss in served]
-    for module in dict.fromkeys((home, module_of(source.node))):
-        for call in module.nodes(ast.Call):
-            if source in sources(call) and not all(
-                _is_indifferent(use, predictions, keeps_ranking) for use in uses(call)
-            ):
-                return None
+    for call in _calls_giving(source, home):
+        if not all(_is_indifferent(use, predictions, keeps_ranking) for use in uses(call)):
+            return None
     if source.given is None:
         return remove_items(source.node) if layer_name(parent(source.node) or source.node) == "Sequential" else None
     holder = parent(source.node)
     if isinstance(holder, ast.Assign) and [text(target) for target in holder.targets] == [text(source.given)]:
         return remove_statement(holder)
     return replace(source.node, operand(source.given) if "\n" in text(source.given) else text(source.given))
+
+
+def undoing(probe: Probe, reference: str, found: list[Source], mended: list[LossCall], *, is_removed: bool) -> Probe:
+    """The oracle undoes the activation for these losses alone. Once it is removed, its variables hold logits."""
+    calls = _calls_giving(found[0], module_of(mended[0].call)) if is_removed else ()
+    held = (use for call in calls for use in uses(call))
+    names = {text(target) for use in held for target in getattr(parent(use), "targets", ())}
+    changing = ["^result", *(f"^{re.escape(name)}$" for name in sorted(names)), *(["^returned"] if is_removed else [])]
+    return at_places(
+        probe,
+        "imposed-effect",
+        reference,
+        [loss.prediction for loss in mended],
+        watching="activations:show_loss",
+        spans={"loss": span(mended[0].call)},
+        changing=changing,
+    )
+
+
+def _calls_giving(source: Source, home: Module) -> Iterator[ast.Call]:
+    for module in dict.fromkeys((home, module_of(source.node))):
+        yield from (call for call in module.nodes(ast.Call) if source in sources(call))
 
 
 def _is_indifferent(use: ast.AST, predictions: list[ast.expr], keeps_ranking: bool) -> bool:

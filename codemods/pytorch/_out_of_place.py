@@ -6,6 +6,7 @@ from autofix.rules import (
     Edit,
     Edits,
     Fix,
+    Probe,
     append,
     bindings_in,
     fix,
@@ -16,6 +17,7 @@ from autofix.rules import (
     module_of,
     operand,
     parent,
+    probes,
     remove_items,
     rename,
     replace,
@@ -44,6 +46,8 @@ from autofix.rules.tensors import (
     saved_reads,
     views,
 )
+
+from ._references import against
 
 _OTHER_PRECISIONS = ("bfloat16", "float16", "half", "autocast", "float64", "double")
 
@@ -118,6 +122,17 @@ def out_of_place(write: Write, reads: list[Use]) -> Fix | None:
     if is_result_used and not reads:
         return fix("Let it change a copy.", append(write.target, ".clone()"))
     return None
+
+
+def on_a_copy(write: Write, error: str) -> Probe:
+    """For a write that only starts from a leaf: the oracle lets it change a copy."""
+    probe, holder = probes.works(error), write.holder
+    if isinstance(write.node, ast.Call) and not isinstance(parent((write.chain or [write.node])[-1]), ast.Expr):
+        return against(probe, "lenient-run", "writes:write_to_argument_copy", spans={"written": span(write.target)})
+    if isinstance(holder, ast.Attribute):
+        hook = "writes:write_to_parameter_copy"
+        return against(probe, "lenient-run", hook, owner=text(holder.value), name=holder.attr)
+    return against(probe, "lenient-run", "writes:write_to_variable_copy", variable=text(holder)) if holder else probe
 
 
 def switch_off(flag: ast.expr) -> Edits:

@@ -36,11 +36,13 @@ from autofix.rules import (
     parent,
     remove_statement,
     rule,
+    span,
     start,
     text,
 )
 
 from ._loops import Step, backward_passes, calls_run, clearings, end_of_step, gradient_probe, steps
+from ._references import against
 
 
 @rule(group="silent", words=("zero_grad",))
@@ -64,7 +66,12 @@ def check(module: Module) -> Iterator[Finding]:
                     risk="The model trains differently.",
                 ),
                 related=[(step.call, "the step is taken only here")],
-                probe=gradient_probe("kept", "gradients add up from one micro-batch to the next", step, passes[0]),
+                probe=against(
+                    gradient_probe("kept", "gradients add up from one micro-batch to the next", step, passes[0]),
+                    "imposed-effect",
+                    "steps:clear_once_a_step",
+                    spans={"clearing": span(early[0].value), "boundary": span((conditional or [step.statement])[0])},
+                ),
             )
 
 

@@ -76,6 +76,7 @@ from autofix.rules.tensors import (
 )
 
 from ._loops import calls_run, is_optimiser
+from ._references import against, at_places
 from ._training import stale_forward, steps_between
 
 _ERROR = r"Trying to backward through the graph a second time"
@@ -135,13 +136,15 @@ def _shared_with(first: Backward, second: Backward) -> Finding | None:
     if not shared or any(stale_forward(second, step) for step in steps):
         return None
     message = f"This backward pass goes through `{shared[0].id}`, whose graph the one before it has freed."
+    probe = probes.works(_ERROR, at=span(statement(second.call)))
     if steps:
-        repair = _detach(first, [read for read in shared if read not in later_nodes])
+        own = [read for read in shared if read not in later_nodes]
+        repair, probe = _detach(first, own), at_places(probe, "lenient-run", "graphs:hold_constant", own)
     else:
         repair = _retain(first, _doubt_between(first.call, second.call) if sure else _UNSEEN)
+        probe = against(probe, "lenient-run", "graphs:retain_graphs")
     if repair is None:
         message += " Detach it for the loss that should not train it, or compute it again."
-    probe = probes.works(_ERROR, at=span(statement(second.call)))
     return finding(second.call, message, fix=repair, related=[(first.call, "the graph is freed here")], probe=probe)
 
 

@@ -42,11 +42,11 @@ from autofix.rules import (
     replace,
     returned_values,
     rule,
-    span,
 )
 from autofix.rules.tensors import ANY, MORE, batch_size, layer_chains, makers, rank, shape_of, size_of
 
 from ._data_uses import is_tested
+from ._references import against
 
 _ERROR = r"Expected more than 1 value per channel when training"
 
@@ -92,10 +92,14 @@ def _finding(loader: ast.Call, call: ast.Call, layer: ast.AST | None, count: str
         f"{count or 'This loader leaves'} a last batch of one, on which batch norm cannot train: drop it, {choices}.",
         fix=fix("Drop the last batch.", edits, risk="A row is left out of each epoch."),
         related=related,
-        probe=probes.effect(
-            "result.drop_last or len(result.dataset) % result.batch_size != 1",
-            "no batch has only one row",
-            at=span(loader),
+        probe=against(
+            probes.effect(
+                "result.drop_last or len(result.dataset) % result.batch_size != 1", "no batch has only one row"
+            ),
+            "imposed-effect",
+            "steps:skip_single_rows",
+            "steps:show_batch_count",
+            changing=[r"\.(drop_last|batch_sampler)\b"],
         ),
     )
 

@@ -44,6 +44,7 @@ from autofix.rules import (
 )
 
 from ._modules import module_around
+from ._references import against
 
 _FUNCTIONS = ("dropout", "dropout1d", "dropout2d", "dropout3d")
 _LAYERS = ("Dropout", "Dropout1d", "Dropout2d", "Dropout3d")
@@ -106,13 +107,14 @@ def _is_always_on(rate: ast.expr) -> bool:
 
 
 def _finding(call: ast.Call, own: str, edits: Edits) -> Finding:
+    probe = probes.effect(
+        "torch.equal(random_state, torch.get_rng_state())",
+        "nothing is dropped at random in evaluation mode",
+        given={"evaluating": f"{own}.eval()", "random_state": "torch.get_rng_state()"},
+    )
     return finding(
         call,
         "This dropout ignores the module's mode, so it stays on after `eval()`.",
         fix=fix("Follow `self.training`.", edits, risk="Evaluation gives other results; some models want dropout on."),
-        probe=probes.effect(
-            "torch.equal(random_state, torch.get_rng_state())",
-            "nothing is dropped at random in evaluation mode",
-            given={"evaluating": f"{own}.eval()", "random_state": "torch.get_rng_state()"},
-        ),
+        probe=against(probe, "imposed-effect", "modules:drop_only_in_training", module=own),
     )

@@ -16,9 +16,10 @@ Unsafe, since the model starts to train: clear the gradients after the step.
 import ast
 from collections.abc import Iterator
 
-from autofix.rules import Finding, Module, block, finding, fix, last_name, move_statement, rule
+from autofix.rules import Finding, Module, block, finding, fix, last_name, move_statement, rule, span
 
 from ._loops import backward_passes, clearings, end_of_step, gradient_probe, is_optimiser, is_passed_in, steps
+from ._references import against
 
 _LEAVE_GRADIENTS_EMPTY = ("clip_grad_norm_", "clip_grad_norm", "clip_grad_value_", "unscale_", "print", "zero_grad")
 
@@ -48,7 +49,12 @@ def check(module: Module) -> Iterator[Finding]:
                     risk="The model starts to train.",
                 ),
                 related=[(step.call, "this step has no gradients")],
-                probe=gradient_probe("used", "the step has gradients to apply", step, passes[-1]),
+                probe=against(
+                    gradient_probe("used", "the step has gradients to apply", step, passes[-1]),
+                    "imposed-effect",
+                    "steps:put_off_clearing",
+                    spans={"clearing": span(cleared[0].value)},
+                ),
             )
 
 

@@ -22,6 +22,7 @@ from autofix.rules import (
     Edits,
     Finding,
     Module,
+    Probe,
     append,
     block,
     creators,
@@ -62,6 +63,7 @@ from ._loops import (
     resets_by_hand,
     steps,
 )
+from ._references import against
 
 _RISK = "The model trains differently."
 _FRESH = "each step starts from cleared gradients"
@@ -85,8 +87,12 @@ def check(module: Module) -> Iterator[Finding]:
             "those of all earlier ones.",
             fix=fix("Clear the gradients once per step.", edits, risk=_RISK),
             related=[(backward, "they add up here")],
-            probe=gradient_probe("fresh", _FRESH, step, backward),
+            probe=_afresh(gradient_probe("fresh", _FRESH, step, backward)),
         )
+
+
+def _afresh(probe: Probe) -> Probe:
+    return against(probe, "imposed-effect", "steps:start_steps_afresh", optimiser=probe.options["optimiser"])
 
 
 def _is_only_passed_in(module: Module, step: Step) -> bool:
@@ -116,12 +122,14 @@ def _updates_by_hand(module: Module) -> Iterator[Finding]:
                     "Clear the gradient after the update.", insert_after(last, f"{tensor}.grad = None"), risk=_RISK
                 ),
                 related=[(backward, "they add up here")],
-                probe=probes.custom(
-                    "gradient_order",
-                    {"at": span(update), "backward": span(backward)},
-                    expected="fresh",
-                    meaning=_FRESH,
-                    optimiser=f"torch.optim.SGD([{tensor}], lr=1)",
+                probe=_afresh(
+                    probes.custom(
+                        "gradient_order",
+                        {"at": span(update), "backward": span(backward)},
+                        expected="fresh",
+                        meaning=_FRESH,
+                        optimiser=f"torch.optim.SGD([{tensor}], lr=1)",
+                    )
                 ),
             )
 

@@ -28,7 +28,7 @@ make up one step.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from autofix.rules import (
@@ -80,6 +80,7 @@ from autofix.rules.tensors import (
 )
 
 from ._loops import backward_passes
+from ._references import at_places
 from ._training import updated_networks
 
 _ERRORS = (
@@ -185,7 +186,8 @@ def _in_loop(read: ast.Name, source: ast.AST, backward: Backward) -> Finding:
     advice = "Start it afresh in each step, or go backward once, after the loop." if is_sum else _CHOICES
     message = f"`{read.id}` still holds the last step's graph, which cannot be used again. {advice}"
     related = [(backward.call, "this goes back into the last step")]
-    return finding(statement(read), message, fix=repair, related=related, probe=_probe(statement(backward.call)))
+    reads = [other for other in module_of(read).names(read.id) if _gets_from_earlier_pass(other, source)]
+    return finding(statement(read), message, fix=repair, related=related, probe=_probe(statement(backward.call), reads))
 
 
 def _last_pass_through(source: ast.AST, backward: Backward) -> ast.stmt:
@@ -196,8 +198,14 @@ def _last_pass_through(source: ast.AST, backward: Backward) -> ast.stmt:
     return max((each for other in later for each in siblings if is_within(other.call, each)), key=start, default=member)
 
 
-def _probe(at: ast.AST | None) -> Probe:
-    return probes.works("|".join(_ERRORS), at=span(at) if at else None)
+def _gets_from_earlier_pass(read: ast.Name, source: ast.AST) -> bool:
+    is_read = isinstance(read.ctx, ast.Load) and source in definitions(read)
+    return is_read and start(statement(read)) <= start(statement(source))
+
+
+def _probe(at: ast.AST, reads: Sequence[ast.expr]) -> Probe:
+    probe = probes.works("|".join(_ERRORS), at=span(at))
+    return at_places(probe, "lenient-run", "graphs:forget_earlier_steps", reads)
 
 
 def _in_list(backward: Backward) -> Finding | None:
@@ -248,7 +256,7 @@ def _on_module(forward: ast.FunctionDef) -> Iterator[Finding]:
                 member,
                 f"`{text(store)}` still holds the last step's graph, which cannot be used again. {_CHOICES}",
                 fix=_detach_on_entry(forward, store, code),
-                probe=_probe(None),
+                probe=_probe(member, [read for read in reads if read in graph(store).nodes]),
             )
 
 

@@ -33,6 +33,7 @@ from autofix.rules import (
 )
 
 from ._modules import makes_module
+from ._references import against
 
 _MISSPELT = ("require_grad", "require_grads", "requires_grads", "required_grad", "requires_gradient", "requires_grad_")
 
@@ -65,7 +66,14 @@ def check(module: Module) -> Iterator[Finding]:
             assignment,
             message,
             fix=fix(summary, edits, risk="It changes which parameters are trained."),
-            probe=probes.effect(holds, "the assignment decides what gets a gradient"),
+            probe=against(
+                probes.effect(holds, "the assignment decides what gets a gradient"),
+                "imposed-effect",
+                "modules:obey_flag",
+                "modules:show_flags",
+                changing=["^result"],
+                owner=owner,
+            ),
         )
 
 

@@ -64,7 +64,7 @@ from autofix.rules.tensors import (
     writes,
 )
 
-from ._out_of_place import bystanders, copy_first, out_of_place, reads_after
+from ._out_of_place import bystanders, copy_first, on_a_copy, out_of_place, reads_after
 
 _ERROR = (
     r"a leaf Variable that requires grad (is being|has been) used in an in-place operation"
@@ -87,7 +87,7 @@ def check(module: Module) -> Iterator[Finding]:
         if repair is None:
             message += " Use `torch.no_grad()` if it should change, or work on a clone if not."
         error = "|".join(_ERRORS)
-        probe = probes.same_results(error=error, untracked=True) if is_update else probes.works(error)
+        probe = probes.same_results(error=error, untracked=True) if is_update else on_a_copy(write, error)
         yield finding(write.node, message, fix=repair, probe=probe)
 
 

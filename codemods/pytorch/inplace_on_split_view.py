@@ -72,7 +72,7 @@ from autofix.rules.tensors import (
     writes,
 )
 
-from ._out_of_place import bystanders, copy_first, copy_saved_reads, out_of_place, reads_after
+from ._out_of_place import bystanders, copy_first, copy_saved_reads, on_a_copy, out_of_place, reads_after
 from ._write_through import Group, copy_pieces, make_writable, reassemble
 
 _ERRORS = (
@@ -265,5 +265,5 @@ def _finding(
     if repair and not repair.risk and _may_be_untracked(write, piece):
         repair = repair._replace(risk="The source does not show that it needs a gradient, so it may work as it is.")
     places = [(piece.producer or piece.hop.node, "the tensor is taken apart here"), *(related or ())]
-    probe = probes.works(_ERRORS[0]) if is_leaf(piece.base) else probes.same_results()
+    probe = on_a_copy(write, _ERRORS[0]) if is_leaf(piece.base) else probes.same_results()
     return finding(write.node, message, fix=repair, related=places, probe=probe)

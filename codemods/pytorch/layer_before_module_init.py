@@ -62,6 +62,8 @@ from autofix.rules import (
     text,
 )
 
+from ._references import against
+
 _ERROR = r"cannot assign (module|parameters?|buffer) before Module.__init__\(\) call"
 _REGISTER = ("register_buffer", "register_parameter", "add_module")
 _CHANGING = ("pop", "update", "setdefault", "append", "extend", "insert", "remove")
@@ -88,7 +90,13 @@ def check(module: Module) -> Iterator[Finding]:
             statement(first),
             "A layer or parameter is assigned before `Module.__init__` has run: call the base constructor first.",
             fix=fix("Call the base constructor first.", edits),
-            probe=probes.works(_ERROR, at=span(statement(first))),
+            probe=against(
+                probes.works(_ERROR, at=span(statement(first))),
+                "lenient-run",
+                "modules:initialise_on_demand",
+                "modules:draw_in_any_order",
+                heir=None if base_call else owner.name,
+            ),
         )
 
 

@@ -19,6 +19,7 @@ from autofix.rules import (
     Edits,
     Finding,
     Module,
+    Probe,
     class_of_self,
     creators,
     enclosing_function,
@@ -43,6 +44,7 @@ from autofix.rules.tensors import View, all_layers, layer_name
 
 from ._containers import Contents, contents
 from ._modules import is_library_network, is_module_class, makes_module
+from ._references import against
 
 _REGISTERS_BY_HAND = (
     r"\b(add_module|register_module|register_parameter|setattr|__setattr__|_modules|_parameters)\b"
@@ -66,7 +68,7 @@ def check(module: Module) -> Iterator[Finding]:
             continue
         can_hold = (kind == "Parameter" or all(map(makes_module, made))) and all(map(_is_name, held.keys))
         container = kind + ("Dict" if held.is_mapping else "List")
-        name, own = text(target), text(target.value)
+        name = text(target)
         advice = "" if can_hold else f" Put them in an `nn.{container}`, which takes only modules, under plain names."
         yield finding(
             target,
@@ -78,12 +80,19 @@ def check(module: Module) -> Iterator[Finding]:
                 risk="The layers start to train.",
                 note="Checkpoints gain their keys, so older ones no longer load strictly.",
             ),
-            probe=probes.effect(
-                f"{name} in list({own}.modules()) and set({name}.parameters()) <= set({own}.parameters())",
-                "the layers are among the model's parameters",
-                when="return",
-            ),
+            probe=_probe(target),
         )
+
+
+def _probe(target: ast.Attribute) -> Probe:
+    name, own = text(target), text(target.value)
+    probe = probes.effect(
+        f"{name} in list({own}.modules()) and set({name}.parameters()) <= set({own}.parameters())",
+        "the layers are among the model's parameters",
+        when="return",
+    )
+    hooks = ("modules:register_contents", "modules:show_parameters")
+    return against(probe, "imposed-effect", *hooks, changing=[rf"\.{target.attr}\b"], owner=own, name=target.attr)
 
 
 def _stores(module: Module) -> Iterator[tuple[ast.stmt, ast.Attribute, ast.expr]]:

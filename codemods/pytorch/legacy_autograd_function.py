@@ -84,6 +84,7 @@ from autofix.rules import (
 
 from ._functions import add_gradients, autograd_functions
 from ._out_of_place import joined
+from ._references import against
 
 _ERROR = r"Legacy autograd function with non-static forward method is deprecated"
 _UNBOUND = ("staticmethod", "classmethod")
@@ -97,12 +98,13 @@ def check(module: Module) -> Iterator[Finding]:
             edits = joined(_new_style(definition), *(_apply(creation, definition) for creation in creations))
             message = f"`{definition.name}` is called as an instance, which torch refuses: it needs static `forward` "
             message += f"and `backward` methods, and a call of `{definition.name}.apply`."
+            probe = probes.works(_ERROR, at=span(next(iter(_calls_of(creations[0]) or ()), creations[0])))
             yield finding(
                 creations[0] if module_of(creations[0]) is module else definition,
                 message,
                 fix=fix("Make it a new-style function.", edits),
                 related=[(definition, "it is defined here"), *((call, "it is made here") for call in creations)],
-                probe=probes.works(_ERROR, at=span(next(iter(_calls_of(creations[0]) or ()), creations[0]))),
+                probe=against(probe, "old-release", "functions:call_instances"),
             )
 
 

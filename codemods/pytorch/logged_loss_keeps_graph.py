@@ -61,6 +61,8 @@ from autofix.rules.tensors import (
     whole_graph,
 )
 
+from ._references import at_places
+
 _Sum = tuple[ast.AST, ast.Name, ast.expr, ast.AST]
 
 
@@ -88,11 +90,12 @@ def _kept_on_objects(module: Module) -> Iterator[Finding]:
 
 
 def _finding(place: ast.AST, total: str, latest: str, added: ast.expr) -> Finding:
+    probe = probes.effect(f"not {latest}.requires_grad", f"`{total}` holds no graph", at=span(place))
     return finding(
         place,
         f"`{total}` keeps the graph of every `{text(added)}` alive, so memory grows with each step.",
         fix=fix("Detach it.", append(added, ".detach()")),
-        probe=probes.effect(f"not {latest}.requires_grad", f"`{total}` holds no graph", at=span(place)),
+        probe=at_places(probe, "imposed-effect", "graphs:hold_constant", [added]),
     )
 
 

@@ -16,6 +16,7 @@ from autofix.rules import Finding, Module, append, crashed_at, finding, fix, pro
 
 from ._activations import sources
 from ._loss_calls import WORDS, losses
+from ._references import against
 
 _ERROR = r"all elements of input should be between 0 and 1|input_val >= zero && input_val <= one"
 _UNBOUNDED = ("linear", "lazylinear", "conv1d", "conv2d", "conv3d")
@@ -35,7 +36,7 @@ def check(module: Module) -> Iterator[Finding]:
                     risk="The output now means a logit, so a threshold of 0.5 elsewhere has to become 0.",
                 ),
                 related=[(source.node, "the output comes from here") for source in found],
-                probe=probes.works(_ERROR),
+                probe=against(probes.works(_ERROR), "lenient-run", "activations:read_as_logits"),
             )
         elif crashed_at(loss.call) and not any(source.name == "sigmoid" for source in found):
             yield finding(

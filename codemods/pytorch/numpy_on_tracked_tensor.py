@@ -60,6 +60,8 @@ from autofix.rules.tensors import (
     views,
 )
 
+from ._references import against
+
 _ERROR = r"Can't call numpy\(\) on (Tensor|Variable) that requires grad"
 _PLOTS = ("plot", "scatter", "imshow", "hist", "bar", "semilogy", "loglog", "matshow")
 _TAKE_ARRAYS = (
@@ -143,7 +145,7 @@ def _finding(conversion: ast.Call, tensor: ast.expr, edits: Edits) -> Finding:
         conversion,
         f"`{text(tensor)}` needs a gradient, and must be detached before NumPy can read it.",
         fix=fix("Detach it.", edits, risk=risk),
-        probe=probes.works(_ERROR, at=span(statement(conversion))),
+        probe=against(probes.works(_ERROR, at=span(statement(conversion))), "lenient-run", "graphs:convert_any_tensor"),
     )
 
 

@@ -83,6 +83,7 @@ from autofix.rules.tensors import (
 )
 
 from ._out_of_place import bystanders, copy_own_output, copy_saved_reads, out_of_place, reads_after, switch_off
+from ._references import against
 
 _ERROR = r"needed for gradient computation has been modified by an inplace operation"
 
@@ -266,5 +267,5 @@ def _within_sequential(sequential: ast.Call) -> Iterator[Finding]:
                 f"`{layer_name(first[0])}` after it overwrites that.",
                 fix=fix("Apply it out of place.", switch_off(flag) if is_own else None),
                 related=[(last[0], "this layer keeps its output")],
-                probe=probes.works(_ERROR),
+                probe=against(probes.works(_ERROR), "lenient-run", "writes:save_copies", changing=[r"\.inplace$"]),
             )

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 from autofix.rules import Finding, Module, finding, fix, operand, probes, replace, rule, span
 
-from ._activations import activated, removal
+from ._activations import activated, removal, undoing
 from ._loss_calls import WORDS
 
 # Small logits can lie between 0 and 1 too, so the last operations of the graph decide.
@@ -32,6 +32,7 @@ def check(module: Module) -> Iterator[Finding]:
         removed = removal(found, served, keeps_ranking=False)
         if removed and loss is not served[0]:
             continue
+        probe = probes.effect(_ARE_NO_PROBABILITIES, "the loss is given logits", at=span(loss.prediction))
         yield finding(
             loss.call,
             "This loss applies a sigmoid itself but is given the output of one, which flattens its gradients.",
@@ -41,5 +42,7 @@ def check(module: Module) -> Iterator[Finding]:
                 risk="The model trains differently" + (", and its output is now logits." if removed else "."),
             ),
             related=[(source.node, "the first sigmoid is here") for source in found],
-            probe=probes.effect(_ARE_NO_PROBABILITIES, "the loss is given logits", at=span(loss.prediction)),
+            probe=undoing(
+                probe, "activations:undo_sigmoid", found, served if removed else [loss], is_removed=bool(removed)
+            ),
         )

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 
 from autofix.rules import Finding, Module, finding, fix, operand, probes, replace, rule, span
 
-from ._activations import activated, removal
+from ._activations import activated, removal, undoing
 from ._loss_calls import CLASSES, WORDS
 
 _ARE_NO_PROBABILITIES = (
@@ -32,6 +32,7 @@ def check(module: Module) -> Iterator[Finding]:
         if removed and loss is not served[0]:
             continue
         wanted = "logits" if loss in served else "log-probabilities"
+        probe = probes.effect(_ARE_NO_PROBABILITIES, f"the loss is given {wanted}", at=span(loss.prediction))
         yield finding(
             loss.call,
             f"This loss expects {wanted} but is given the output of a softmax, which flattens its gradients.",
@@ -41,5 +42,7 @@ def check(module: Module) -> Iterator[Finding]:
                 risk="The model trains differently" + (", and its output is now logits." if removed else "."),
             ),
             related=[(source.node, "the softmax is here") for source in found],
-            probe=probes.effect(_ARE_NO_PROBABILITIES, f"the loss is given {wanted}", at=span(loss.prediction)),
+            probe=undoing(
+                probe, "activations:undo_softmax", found, served if removed else [loss], is_removed=bool(removed)
+            ),
         )

@@ -52,6 +52,7 @@ from autofix.rules.tensors import (
 )
 
 from ._modules import makes_module
+from ._references import against
 
 _HAVE_TWINS = {name[:-1] for name in HAVE_PURE_TWINS}
 _RESHAPE = {"view", "view_as", "reshape", "permute", "flatten", "squeeze", "unsqueeze", "transpose", "t", "expand"}
@@ -59,6 +60,7 @@ _MODULES_HAVE_TOO = {"to", "cuda", "float", "double", "half", "bfloat16", "type"
 _ONLY_TENSORS_HAVE = {"masked_fill", "masked_scatter", "unsqueeze", "clamp_min", "clamp_max", "index_fill", "type_as"}
 _ACTIVATIONS = {"softmax", "log_softmax", "normalize", "dropout", "gelu", "silu", "leaky_relu", "elu"}
 _PURE = _HAVE_TWINS | _RESHAPE | _MODULES_HAVE_TOO | _ACTIVATIONS | {"detach", "long", "type_as", "repeat"}
+_IN_PLACE = "Use the in-place method."
 _PURE_LAYERS = ("ReLU", "GELU", "SiLU", "Tanh", "Sigmoid", "Softmax", "Dropout", "LayerNorm")
 
 
@@ -72,11 +74,14 @@ def check(module: Module) -> Iterator[Finding]:
         if repair := _repair(call, subject):
             name = text(subject)
             same = " and ".join(f"{name}.{part} == result.{part}" for part in ("shape", "dtype", "requires_grad"))
+            probe = probes.effect(f"{same} and close({name}, result)", f"`{name}` holds the result", at=span(call))
             yield finding(
                 call,
                 f"`{last_name(call)}` returns a new tensor, which is thrown away, so `{name}` stays as it was.",
                 fix=fix(*repair, risk="The code after it gets another tensor than before."),
-                probe=probes.effect(f"{same} and close({name}, result)", f"`{name}` holds the result", at=span(call)),
+                probe=against(
+                    probe, "imposed-effect", "writes:keep_result", subject=name, is_shared=repair[0] == _IN_PLACE
+                ),
             )
 
 
@@ -147,7 +152,7 @@ def _repair(call: ast.Call, subject: ast.expr) -> tuple[str, Edits] | None:
     """None if nothing uses the tensor afterwards."""
     assign = "Assign the result.", wrap(call, f"{text(subject)} = ", "")
     is_direct = getattr(call.func, "value", None) is subject and last_name(call) in _HAVE_TWINS - _RESHAPE
-    in_place = "Use the in-place method.", rename(call.func, f"{last_name(call)}_") if is_direct else None
+    in_place = _IN_PLACE, rename(call.func, f"{last_name(call)}_") if is_direct else None
     if isinstance(subject, ast.Attribute) and subject.attr in ("data", "grad"):
         return in_place if is_direct else assign
     if any(map(is_parameter, views(subject))):
