@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from autofix.rules import (
@@ -14,6 +15,7 @@ from autofix.rules import (
     class_of_self,
     creators,
     enclosing_function,
+    gives_up,
     is_code,
     is_within,
     last_name,
@@ -78,7 +80,9 @@ def reach(code: ast.AST) -> tuple[ast.AST, ...]:
     """A statement or function, and the project's functions that it may run."""
     found = [code]
     for part in found:
-        for call in module_of(part).nodes_within(part, ast.Call) if len(found) < _MOST_FUNCTIONS else ():
+        if _are_too_many(found):
+            break
+        for call in module_of(part).nodes_within(part, ast.Call):
             if not (qualified_name(call.func) or "").startswith(("torch.", "builtins.", "numpy.")):
                 run = callees(call) or module_of(call).functions(last_name(call) or "")
                 # `model.train()` does not lead back into the function `train` that holds the loop.
@@ -88,7 +92,11 @@ def reach(code: ast.AST) -> tuple[ast.AST, ...]:
 
 def is_too_large(code: ast.AST) -> bool:
     """Whether `reach` gave up, so that nothing can be said to be missing from it."""
-    return len(reach(code)) >= _MOST_FUNCTIONS
+    return _are_too_many(reach(code))
+
+
+def _are_too_many(parts: Sequence[ast.AST]) -> bool:
+    return gives_up(parts[0], len(parts), _MOST_FUNCTIONS, "what a loop runs")
 
 
 def calls_run(code: ast.AST, *names: str) -> list[ast.Call]:

@@ -1,6 +1,7 @@
 """Ways to keep a write away from memory that autograd guards, without losing its effect."""
 
 import ast
+import re
 
 from autofix.rules import (
     Edit,
@@ -130,8 +131,8 @@ def on_a_copy(write: Write, error: str) -> Probe:
     if isinstance(write.node, ast.Call) and not isinstance(parent((write.chain or [write.node])[-1]), ast.Expr):
         return against(probe, "lenient-run", "writes:write_to_argument_copy", spans={"written": span(write.target)})
     if isinstance(holder, ast.Attribute):
-        hook = "writes:write_to_parameter_copy"
-        return against(probe, "lenient-run", hook, owner=text(holder.value), name=holder.attr)
+        hook, hidden = "writes:write_to_parameter_copy", f"^{re.escape(text(holder))}$"
+        return against(probe, "lenient-run", hook, changing=[hidden], owner=text(holder.value), name=holder.attr)
     return against(probe, "lenient-run", "writes:write_to_variable_copy", variable=text(holder)) if holder else probe
 
 

@@ -102,7 +102,7 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 creations[0] if module_of(creations[0]) is module else definition,
                 message,
-                fix=fix("Make it a new-style function.", edits),
+                fix=fix("Make it a new-style function.", edits, needs={"torch": "0"}),
                 related=[(definition, "it is defined here"), *((call, "it is made here") for call in creations)],
                 probe=against(probe, "old-release", "functions:call_instances"),
             )

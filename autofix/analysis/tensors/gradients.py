@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from autofix.analysis import classes
 from autofix.analysis.instances import instance_classes
+from autofix.analysis.limits import gives_up
 from autofix.analysis.names import qualified_name
 from autofix.analysis.tensors import leaves, networks, operations, passing, sequences
 from autofix.analysis.tensors.hops import Entered, Hop, View
@@ -39,7 +40,7 @@ def asked_of_views(question: Callable[[View], bool | None], node: ast.AST, enter
     key = (question, node, entered)
     if key not in memo:
         depth = memo.get("question depth", 0)
-        if depth > _DEEPEST_QUESTION or not is_code(node):
+        if not is_code(node) or gives_up(node, depth, _DEEPEST_QUESTION, "what a tensor is computed from"):
             return None
         memo[key], memo["question depth"] = False, depth + 1
         try:

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable
 
 from autofix.analysis import calls, classes
+from autofix.analysis.limits import gives_up
 from autofix.analysis.names import qualified_name
 from autofix.analysis.reaching import definitions, member_stores
 from autofix.analysis.scopes import assigned_value
@@ -17,6 +18,7 @@ from autofix.analysis.tree import document_of, is_code, last_name, parent
 _MOST_VIEWS = 24
 _DEEPEST_CALL = 3
 _LONGEST_CHAIN = 60
+_SUBJECT = "whose memory a tensor shares"
 _SEQUENCE_MAKERS = ("builtins.list", "builtins.tuple", "builtins.reversed", "torch.nn.ModuleList")
 _PASS_THROUGH_LAYERS = ("Identity", "Flatten", "Unflatten", "Dropout", "Dropout1d", "Dropout2d", "Dropout3d")
 _MOVES = ("to", "cuda", "cpu", "train", "eval")
@@ -30,14 +32,15 @@ def views(node: ast.AST, entered: Entered = ()) -> tuple[View, ...]:
     key = ("views", node, entered)
     if key not in memo:
         depth = memo.get("view depth", 0)
-        if depth > _LONGEST_CHAIN:
+        if gives_up(node, depth, _LONGEST_CHAIN, _SUBJECT):
             return (View(node, entered),)
         # A loop leads back here, and adds nothing to what the other paths bring.
         memo[key], memo["view depth"] = (), depth + 1
         try:
             every = tuple(dict.fromkeys(_of_expression(node, entered)))
             # The node itself stands for those left out, so that no question holds of all the rest by accident.
-            memo[key] = every if len(every) <= _MOST_VIEWS else (*every[: _MOST_VIEWS - 1], View(node, entered))
+            is_cut = gives_up(node, len(every), _MOST_VIEWS, _SUBJECT)
+            memo[key] = (*every[: _MOST_VIEWS - 1], View(node, entered)) if is_cut else every
         finally:
             memo["view depth"] = depth
     found: tuple[View, ...] = memo[key]
@@ -157,8 +160,9 @@ def _of_call(call: ast.Call, entered: Entered) -> list[View]:
     if dotted.startswith(("torch.", "builtins.", "numpy.", "math.", "os.")):
         return [View(call, entered)]
     found: list[View] = []
-    if len(entered) < _DEEPEST_CALL and call not in entered:
-        for function in networks.functions_run(call, entered):
+    functions = () if call in entered else networks.functions_run(call, entered)
+    if functions and not gives_up(call, len(entered) + 1, _DEEPEST_CALL, _SUBJECT):
+        for function in functions:
             values = [] if calls.is_generator(function) else calls.returned_values(function)
             found += extended((view for value in values for view in views(value, (*entered, call))), "call", call)
     layers = [networks.layer_name(layer.root) for layer in networks.layers_called(call, entered)]
