@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 from autofix.rules import (
     UNKNOWN,
+    ancestors,
     argument,
+    assigned_value,
+    block,
     constant,
     enclosing,
     entries,
@@ -16,14 +19,16 @@ from autofix.rules import (
     memoised,
     module_of,
     origins,
+    parent,
     possible_values,
+    scope_of,
     start,
     statement,
     text,
 )
 
 from ._checkpoints import Vocabulary
-from ._tokenizers import is_unsloth_load, vocabulary_of
+from ._tokenizers import is_unsloth_load, tokenizer_uses, vocabulary_of
 from ._uses import method_calls
 
 # Markers that so many tokenizers have that adding one to an unknown tokenizer most likely just names it.
@@ -47,7 +52,7 @@ def additions(load: ast.Call) -> tuple[Addition, ...]:
     for call in (load, *method_calls(load, "add_tokens", "add_special_tokens", index=index)):
         if is_guarded(call) and (index or (known and known.has_pad_token)):
             continue
-        tokens = list(_named_in(call, call is load))
+        tokens = [token for role, token in _named_in(call, call is load) if not _is_replaced(role, call, load)]
         new = tuple(dict.fromkeys(token for token in tokens if token and _is_new(token, known)))
         if new or (None in tokens and call is not load):
             found.append(Addition(call, None if None in tokens else new))
@@ -91,18 +96,36 @@ def _is_new(token: str, known: Vocabulary | None) -> bool:
     return not known.has(token) if known else re.fullmatch(_USUAL_MARKERS, token) is None
 
 
-def _named_in(call: ast.Call, is_load: bool) -> Iterator[str | None]:
-    """None stands for tokens that cannot be told."""
+def _is_replaced(role: str, call: ast.Call, load: ast.Call) -> bool:
+    """Whether the pad token is then always set to an existing one. No text holds the new one, so it is never used."""
+    if role != "pad_token":
+        return False
+    stores = (parent(use.node) for use in tokenizer_uses(load))
+    return any(
+        isinstance(store, ast.Attribute)
+        and store.attr == role
+        and (value := assigned_value(store)) is not None
+        and _is_existing(value)
+        and last_name(value) != role
+        and scope_of(store) is scope_of(call)
+        and start(call) < start(store)
+        and any(above in block(statement(store)) for above in ancestors(call))
+        for store in stores
+    )
+
+
+def _named_in(call: ast.Call, is_load: bool) -> Iterator[tuple[str, str | None]]:
+    """Each token with its role, if it has one. None stands for tokens that cannot be told."""
     if is_load:
         for entry in keywords(call).all:
             is_token = re.fullmatch(
                 r"(pad|[be]os|unk|sep|cls|mask)_token|(additional|extra)_special_tokens", entry.name
             )
-            yield from _tokens(entry.value) if is_token else ()
+            yield from ((entry.name, token) for token in (_tokens(entry.value) if is_token else ()))
     elif given := argument(call, "new_tokens" if last_name(call) == "add_tokens" else "special_tokens_dict", 0):
         roles = entries(given)
-        for value in [entry.value for entry in roles.all] or ([] if roles.complete else [given]):
-            yield from _tokens(value)
+        for role, value in [(entry.name, entry.value) for entry in roles.all] or [("", given)] * (not roles.complete):
+            yield from ((role, token) for token in _tokens(value))
 
 
 def _tokens(value: ast.AST) -> Iterator[str | None]:

@@ -16,6 +16,7 @@ from autofix.rules import (
     element,
     enclosing_function,
     function_of,
+    gives_up,
     is_code,
     is_instance,
     keywords,
@@ -96,7 +97,9 @@ def ways_to(creation: ast.Call) -> list[Calls]:
     """A function that several places call builds another model for each of them."""
     function = enclosing_function(creation)
     sites = call_sites(function) if function and parameters(function) else ()
-    return [(site,) for site in sites] if 1 < len(sites) <= _MOST_WAYS else [()]
+    if len(sites) < 2 or gives_up(creation, len(sites), _MOST_WAYS, "the places that build a model"):
+        return [()]
+    return [(site,) for site in sites]
 
 
 def _runs_model(call: ast.Call) -> bool:
@@ -119,8 +122,10 @@ def upstream(
     queue = list(dict.fromkeys(starts))
     seen = set(queue)
     for node, calls in queue:
-        if len(queue) > _MOST_STEPS or not is_code(node) or load_of(node) or stop(node):
+        if not is_code(node) or load_of(node) or stop(node):
             continue
+        if gives_up(node, len(queue), _MOST_STEPS, "where token ids come from"):
+            break
         for step in _earlier(node, calls, instances or {}):
             if step not in seen:
                 seen.add(step)
@@ -244,7 +249,7 @@ def _calls_on_self(function: Function, owner: ast.ClassDef) -> Iterator[ast.Call
 def _result(call: ast.Call, calls: Calls) -> Iterable[Step]:
     name, receiver = last_name(call), call.func.value if isinstance(call.func, ast.Attribute) else None
     functions = callees(call)
-    if name in ENCODING_METHODS and receiver:
+    if name in ENCODING_METHODS and receiver and encoder_in(call) is not call.func:
         as_text = any(getattr(given, "value", None) is False for given in keywords(call).values("tokenize"))
         return () if as_text else [(receiver, calls)]
     if is_named_like_tokenizer(call.func) or encoder_in(call):

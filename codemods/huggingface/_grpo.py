@@ -15,6 +15,7 @@ from autofix.rules import (
     enclosing_function,
     entries,
     field_names,
+    gives_up,
     integer,
     is_code,
     is_parsed,
@@ -89,7 +90,9 @@ def _loads_of(model: ast.AST, depth: int = 0) -> Iterator[ast.Call]:
     for source in creators(model):
         if load := unsloth_load(source, 0):
             yield load
-        elif isinstance(source, ast.Call) and last_name(source) in ("get_peft_model", "from_pretrained") and depth < 3:
+        elif isinstance(source, ast.Call) and last_name(source) in ("get_peft_model", "from_pretrained"):
+            if gives_up(source, depth + 1, 3, "where a model is loaded"):
+                continue
             inner = argument(source, "model", 0)
             yield from _loads_of(inner, depth + 1) if inner else ()
 

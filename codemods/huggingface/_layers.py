@@ -10,6 +10,7 @@ from autofix.rules import (
     bindings_in,
     bound_name,
     enclosing,
+    gives_up,
     imported_bindings,
     inherits,
     is_call_to,
@@ -106,8 +107,10 @@ def _is_kept(call: ast.Call) -> bool:
 def _chains(call: ast.Call, depth: int) -> list[Calls]:
     if is_call_to(call, "torch.nn.Embedding", "torch.nn.EmbeddingBag"):
         return [(call,)]
-    kinds = project_classes(call.func) if depth < _DEEPEST_NESTING else []
+    kinds = project_classes(call.func)
     if len(kinds) != 1 or not inherits(kinds[0], *_MODULE_BASES):
+        return []
+    if gives_up(call, depth + 1, _DEEPEST_NESTING, "the layers inside a model"):
         return []
     return [(call, *chain) for chain in _chains_inside(kinds[0], depth)]
 

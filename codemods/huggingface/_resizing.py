@@ -13,6 +13,7 @@ from autofix.rules import (
     bound_name,
     callees,
     creators,
+    enclosing,
     insert_after,
     is_bound_at,
     last_name,
@@ -113,7 +114,9 @@ def resize_inserted(model: Model, load: ast.Call, added: list[Addition], always:
         return None
     anchor, name, tokenizer = place
     code = f"{name}.resize_token_embeddings(len({tokenizer}))"
-    if not always:
+    # Where no token was added after all, a plain resize would cut off the table's spare rows.
+    branches = [enclosing(addition.call, ast.If) for addition in added]
+    if not always or all(branch and branch not in ancestors(anchor) for branch in branches):
         code = f"if len({tokenizer}) > {name}.get_input_embeddings().num_embeddings:\n    {code}"
     return insert_after(anchor, code)
 

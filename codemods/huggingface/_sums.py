@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 from typing import NamedTuple
 
-from autofix.rules import integer, origins, text
+from autofix.rules import gives_up, integer, origins, text
 
 _DEEPEST = 8
 
@@ -42,7 +42,7 @@ def as_sum(node: ast.AST, depth: int = 0) -> Sum:
     sources = origins(node)
     source = sources[0]
     is_sum = len(sources) == 1 and isinstance(source, ast.BinOp) and isinstance(source.op, ast.Add | ast.Sub)
-    if is_sum and isinstance(source, ast.BinOp) and depth < _DEEPEST:
+    if is_sum and isinstance(source, ast.BinOp) and not gives_up(source, depth + 1, _DEEPEST, "the terms of a length"):
         left, right = as_sum(source.left, depth + 1), as_sum(source.right, depth + 1)
         return left.minus(right if isinstance(source.op, ast.Sub) else number_sum(0).minus(right))
     return Sum(0, Counter([frozenset(map(_identity, sources))]))

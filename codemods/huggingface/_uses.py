@@ -11,6 +11,7 @@ from autofix.rules import (
     call_sites,
     callees,
     enclosing_function,
+    gives_up,
     has_decorator,
     imported_bindings,
     importers,
@@ -32,6 +33,7 @@ PARALLEL_WRAPPERS = ("DataParallel", "DistributedDataParallel", "DDP", "FSDP", "
 WRAPPERS = (*PARALLEL_WRAPPERS, "compile", "get_peft_model", "prepare_model_for_kbit_training", "unwrap_model")
 _MOST_USES = 400
 _DEEPEST_CALL = 6
+_SUBJECT = "where a model or a tokenizer is used"
 
 
 class Use(NamedTuple):
@@ -69,7 +71,9 @@ def _followed(creation: ast.expr, index: int | None) -> tuple[Use, ...]:
     queue = [Use(creation, (), () if index is None else (index,))]
     seen = set(queue)
     for use in queue:
-        for following in _next(use) if len(queue) < _MOST_USES else ():
+        if gives_up(creation, len(queue), _MOST_USES, _SUBJECT):
+            break
+        for following in _next(use):
             if following not in seen:
                 seen.add(following)
                 queue.append(following)
@@ -137,7 +141,7 @@ def _returned(use: Use, function: Function) -> Iterator[Use]:
         return
     entered = [call for call in use.calls if function in callees(call)]
     for site in entered or call_sites(function):
-        if entered or len(use.calls) < _DEEPEST_CALL:
+        if entered or not gives_up(site, len(use.calls) + 1, _DEEPEST_CALL, _SUBJECT):
             yield Use(site, use.calls if entered else (*use.calls, site), use.keys)
 
 
@@ -150,7 +154,7 @@ def _passed(use: Use, call: ast.Call) -> Iterator[Use]:
         yield use._replace(node=call)
     elif name == "dict" and isinstance(holder, ast.keyword) and holder.arg:
         yield Use(call, calls, (holder.arg, *keys)[:3])
-    elif len(calls) < _DEEPEST_CALL and is_code(call):
+    elif is_code(call) and callees(call) and not gives_up(call, len(calls) + 1, _DEEPEST_CALL, _SUBJECT):
         inside = calls if call in calls else (*calls, call)
         for function in callees(call):
             given = (parameter for parameter in parameters(function) if node in (passed_for(call, parameter) or ()))

@@ -165,6 +165,19 @@ def test_an_effect_shows_when_the_function_returns(bench, patch, status):
     assert verdict.status == status, verdict
 
 
+def test_an_effect_on_a_value_shows_though_the_rest_of_its_statement_fails(bench):
+    bench.write("rows = 'abc'\nfirst, second = list(rows)\n")
+    verdict = bench.judge("list(rows)", "list(rows)[:2]", effect("len(result) == 2", "there are two rows"))
+    assert verdict.status == "checked", verdict
+
+
+def test_training_arguments_that_need_a_gpu_are_made_without_it(bench):
+    bench.write("from transformers import TrainingArguments\nTrainingArguments(bf16=True, evaluation_strategy='no')\n")
+    verdict = bench.judge("evaluation_strategy", "eval_strategy", works(KEYWORD))
+    assert verdict[1].endswith("the patched code runs."), verdict
+    assert "the training arguments had no bf16" in verdict.substitutions
+
+
 def test_an_effect_may_need_a_second_visit(bench):
     bench.write("""
         import torch

@@ -21,10 +21,13 @@ class Difference(NamedTuple):
 
 
 class Comparison:
-    """`changing` holds patterns for the paths that the fix is meant to change. With `casts`, so are element types."""
+    """`changing` holds patterns for the paths that the fix is meant to change. With `casts`, so are element types.
 
-    def __init__(self, reference: Sights, changing: Sequence[str], casts: bool) -> None:
-        self._reference, self._casts = reference, casts
+    `is_complete` tells that the other run was not cut off, so that it should have every sight.
+    """
+
+    def __init__(self, reference: Sights, changing: Sequence[str], casts: bool, is_complete: bool) -> None:
+        self._reference, self._casts, self._is_complete = reference, casts, is_complete
         self._changing = [re.compile(pattern) for pattern in changing]
         self._passed_over: set[tuple[str, str]] = set()
 
@@ -39,19 +42,32 @@ class Comparison:
             if not self._is_same(expected, actual, sight["values"]):
                 is_decisive = sight["is_outcome"] and sight["random"] == other[name]["random"]
                 found.append(Difference(name, path, _told(path, expected, actual), is_decisive))
-        return found
+        return [*found, *self._unmatched(other)]
 
     def is_telling(self, other: Sights, is_whole: bool) -> bool:
         """Whether something was compared that depends on the fix: anything at all, if no value was stood in for."""
         names = {name for name, path, _, _ in self._pairs(other) if not path.endswith((".__class__", ".keys()"))}
         return any(is_whole or self._reference[name]["is_own"] for name in names)
 
+    def _unmatched(self, other: Sights) -> Iterator[Difference]:
+        """Sights of which nothing is in the other run, such as a loss that it never computed."""
+        for name, sight in self._reference.items():
+            paths = [path for path in sight["values"] if self._counts(name, path)]
+            is_due = name in other or (self._is_complete and sight["is_outcome"])
+            if paths and is_due and not name.startswith(("locals", "end")):
+                shared = set(other[name]["values"]) if name in other else set()
+                if not shared.intersection(sight["values"]):
+                    yield Difference(name, paths[0], f"`{paths[0]}` is missing, though it is there", False)
+
+    def _counts(self, name: str, path: str) -> bool:
+        is_meant = not name.startswith("shown") and any(each.search(path) for each in self._changing)
+        return not is_meant and (name, path) not in self._passed_over
+
     def _pairs(self, other: Sights) -> Iterator[tuple[str, str, Any, Any]]:
         for name, sight in self._reference.items():
             values = other[name]["values"] if name in other else {}
             for path, expected in sight["values"].items():
-                is_meant = not name.startswith("shown") and any(each.search(path) for each in self._changing)
-                if path in values and not is_meant and (name, path) not in self._passed_over:
+                if path in values and self._counts(name, path):
                     yield name, path, expected, values[path]
 
     def _is_same(self, expected: Any, actual: Any, beside: Mapping[str, Any]) -> bool:

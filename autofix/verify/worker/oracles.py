@@ -77,7 +77,8 @@ class _Consultation:
             if is_own and self._driver.how == "script" and not self._case.is_known_fault(broken):
                 return self._found(f"Later it fails with {broken}, unlike {name}", False)
             return self._found(f"It could not be compared with {name} ({broken})")
-        comparison = Comparison(reference.notes["sights"], self._oracle["changing"], self._oracle["casts"])
+        changing, casts = self._oracle["changing"], self._oracle["casts"]
+        comparison = Comparison(reference.notes["sights"], changing, casts, is_complete=not after.problem)
         found = comparison.differences(after.notes["sights"])
         if found:
             comparison.pass_over(comparison.differences(self._trace(self._cured.version).notes.get("sights", {})))

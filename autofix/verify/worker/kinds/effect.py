@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from ..blaming import broken_by_patch, fails, other_changes
@@ -59,6 +60,7 @@ class Watching(Observer):
     def started(self) -> None:
         self.notes["seen"] = []
         self._values: dict[str, Any] = {}
+        self._valued_in: Scope | None = None
 
     def entered(self, name: str, scope: Scope) -> None:
         if name != "at":
@@ -72,11 +74,11 @@ class Watching(Observer):
 
     def valued(self, name: str, value: Any, scope: Scope) -> None:
         if name == "at":
-            self._values["result"] = value
+            self._values["result"], self._valued_in = value, scope
 
     def passed(self, name: str, scope: Scope) -> None:
         if name == "at":
-            self._scope = scope
+            self._scope, self._valued_in = scope, None
             self._look("after", scope)
 
     def returned(self, value: Any, scope: Scope) -> None:
@@ -84,6 +86,9 @@ class Watching(Observer):
         self._look("return", scope)
 
     def ended(self) -> None:
+        if self._valued_in and re.search(r"\bresult\b", self.settings["holds"]):
+            # The expression has its value, though the rest of its statement failed.
+            self._look("after", self._valued_in)
         if self.run.passes["at"] and self.run.program.sites["at"].function is None:
             self._look("return", self._scope)
 

@@ -5,17 +5,16 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ..running.machine import NEEDING_HARDWARE
 from .attempt import Attempt, around, on_import
 
 _OFF = {
-    **dict.fromkeys(("fp16", "bf16", "fp16_full_eval", "bf16_full_eval", "torch_compile", "push_to_hub"), False),
-    **dict.fromkeys(("use_liger_kernel", "use_vllm", "activation_offloading", "eval_on_start"), False),
+    **NEEDING_HARDWARE,
+    **dict.fromkeys(("use_liger_kernel", "use_vllm", "activation_offloading", "eval_on_start", "push_to_hub"), False),
     **dict.fromkeys(("dataloader_persistent_workers", "auto_find_batch_size", "log_completions"), False),
-    **dict.fromkeys(("tf32", "deepspeed", "torch_compile_backend", "torch_compile_mode", "ddp_backend"), None),
-    **dict.fromkeys(("dataloader_prefetch_factor", "dataset_num_proc", "fsdp_config", "parallelism_config"), None),
+    **dict.fromkeys(("dataloader_prefetch_factor", "dataset_num_proc"), None),
     **dict.fromkeys(("generation_batch_size", "steps_per_generation"), None),
     "dataloader_num_workers": 0,
-    "fsdp": "",
 }
 _AT_MOST = {
     **dict.fromkeys(("per_device_train_batch_size", "per_device_eval_batch_size", "num_generations"), 2),

@@ -12,6 +12,13 @@ from ..libraries import when_imported
 
 Note = Callable[[str], None]
 
+NEEDING_HARDWARE = {
+    **dict.fromkeys(("fp16", "bf16", "fp16_full_eval", "bf16_full_eval", "torch_compile"), False),
+    **dict.fromkeys(("tf32", "deepspeed", "torch_compile_backend", "torch_compile_mode", "ddp_backend"), None),
+    **dict.fromkeys(("fsdp_config", "parallelism_config"), None),
+    "fsdp": "",
+}
+
 
 def seed() -> None:
     random.seed(0)
@@ -62,6 +69,30 @@ def use_one_process(note: Note) -> None:
 
     when_imported("torch.utils.data.dataloader", change_loader)
     when_imported("datasets.arrow_dataset", lambda module: without(module.Dataset, "map", "num_proc", None))
+
+
+def do_without_hardware(note: Note) -> None:
+    """Training arguments that this machine refuses are tried again without the options that need a GPU."""
+
+    def change(module: Any) -> None:
+        finish = module.TrainingArguments.__post_init__
+
+        @functools.wraps(finish)
+        def finish_here(arguments: Any) -> None:
+            given = dict(vars(arguments))
+            try:
+                finish(arguments)
+            except (ValueError, ImportError, RuntimeError):
+                off = {name: value for name, value in NEEDING_HARDWARE.items() if given.get(name)}
+                if not off:
+                    raise
+                note(f"the training arguments had no {', '.join(off)}")
+                vars(arguments).update({**given, **off})
+                finish(arguments)
+
+        module.TrainingArguments.__post_init__ = finish_here
+
+    when_imported("transformers.training_args", change)
 
 
 def supply_required_arguments(note: Note) -> None:

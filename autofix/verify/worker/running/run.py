@@ -56,6 +56,7 @@ class Run:
         self.may_skip = True
         self.make_up: Callable[[str], Any] = lambda name: StandIn()
         self.backward_passes = 0
+        self._is_differentiating = False
         self._loop_starts: dict[tuple[int, int], int] = {}
         self._returned: dict[int, Any] = {}
         self._tokenizers: list[str] = []
@@ -249,6 +250,7 @@ class Run:
         machine.seed()
         machine.supply_required_arguments(self.note)
         machine.use_one_process(self.note)
+        machine.do_without_hardware(self.note)
         if "cuda" in source:
             machine.use_cpu(self.note)
         pretrained.shrink_models(self.note, source, self._loads_under_test)
@@ -285,10 +287,10 @@ class Run:
 
         @functools.wraps(backward)
         def counted(tensors: Any, *arguments: Any, **keywords: Any) -> None:
-            if self.inside["backward"]:
+            if self._is_differentiating:
                 backward(tensors, *arguments, **keywords)
                 return
-            self.inside["backward"] += 1
+            self._is_differentiating = True
             try:
                 self.backward_passes += 1
                 self.observer.differentiating(tensors)
@@ -296,7 +298,7 @@ class Run:
                 self.entries["finished backward"] += 1
                 self.observer.differentiated()
             finally:
-                self.inside["backward"] -= 1
+                self._is_differentiating = False
 
         autograd.backward = counted
 
