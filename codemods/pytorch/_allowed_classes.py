@@ -24,6 +24,7 @@ from ._pickled import ARRAY, PATH, PLAIN_DATA, SCALAR, Pickled, of_class
 
 # No object dtype: it would let an array hold anything.
 _NUMERIC_TYPE_CODES = "?bBhHiIlLefd"
+_INSTANCES = {PATH: "__import__('pathlib').Path()", ARRAY: "np.ones(2)", SCALAR: "np.float64(1)"}
 
 
 def named_in_error(load: ast.Call, error: str) -> list[Pickled]:
@@ -65,6 +66,26 @@ def spelling(load: ast.Call, need: Pickled) -> tuple[list[str], Edits]:
         return [kind.rpartition(".")[2]], []
     name, imports = reference(load, kind)
     return [f"type({name}())" if kind == PATH else name], imports
+
+
+def example_file(load: ast.Call, needs: list[Pickled]) -> str:
+    """Source for a checkpoint that names these classes, for a probe to assume."""
+    examples = ", ".join(dict.fromkeys(filter(None, (_example(load, need) for need in needs))))
+    return f"(lambda file: (torch.save([{examples}], file), file.seek(0), file)[-1])(io.BytesIO())"
+
+
+def _example(load: ast.Call, need: Pickled) -> str | None:
+    """A class that is saved is refused just as its instances are."""
+    kind = need.kind
+    if isinstance(kind, str):
+        package, _, name = kind.rpartition(".")
+        return _INSTANCES.get(kind) or f"__import__({package!r}, fromlist=['_']).{name}"
+    written, imports = spelling(load, need)
+    if not imports or not isinstance(kind, ast.ClassDef):
+        return next(iter(written), None)
+    dotted = _import_path(module_of(load), module_of(kind)) or ""
+    package = dotted.lstrip(".")
+    return f"__import__({package!r}, globals(), fromlist=['_'], level={len(dotted) - len(package)}).{kind.name}"
 
 
 def _own_class(load: ast.Call, definition: ast.ClassDef) -> tuple[list[str], Edits]:

@@ -30,7 +30,6 @@ PASS_IT_ON = (
     *("transpose", "permute", "clone", "detach", "cpu", "cuda", "data", "T"),
 )
 _TAKE_AN_INDEX = {"index_select": 1, "gather": 1, "scatter": 1, "scatter_": 1, "index_add_": 1, "take": 0}
-_NOT_REPEATABLE = r"rand|normal|uniform|bernoulli|multinomial|dropout|next|pop|_$|^i?r?fft$"
 _MOST_USES = 60
 _MOST_NEIGHBOURS = 12
 
@@ -111,14 +110,18 @@ def is_tested(node: ast.AST, words: str) -> bool:
     """Whether a node runs only after a test that matches `words`, or has a handler for its failure."""
     child = node
     for holder in ancestors(node):
-        if isinstance(holder, ast.If | ast.IfExp) and child is not holder.test and re.search(words, text(holder.test)):
+        if (
+            isinstance(holder, ast.If | ast.IfExp)
+            and child is not holder.test
+            and re.search(words, ast.unparse(holder.test))
+        ):
             return True
         if isinstance(holder, ast.Try) and holder.body == [child] and holder.handlers:
             return not isinstance(child, ast.For | ast.While | ast.With)
         if isinstance(holder, ast.With) and re.search(r"(?i)raises", text(holder.items[0].context_expr)):
             return True
         for earlier in block(child)[: block(child).index(child)] if isinstance(child, ast.stmt) else ():
-            if isinstance(earlier, ast.If) and ends_flow(earlier.body) and re.search(words, text(earlier.test)):
+            if isinstance(earlier, ast.If) and ends_flow(earlier.body) and re.search(words, ast.unparse(earlier.test)):
                 return True
         if isinstance(holder, Function):
             break
@@ -142,17 +145,3 @@ def with_fitting_quotes(code: str, place: ast.AST) -> str:
     """Inside an f-string, new code must use the other kind of quotes."""
     around = enclosing(place, ast.JoinedStr)
     return code.replace('"', "'") if around and text(around).endswith('"') else code
-
-
-def can_evaluate_twice(node: ast.AST) -> bool:
-    """Whether a probe may compute an expression again just before its statement, and expect the same value."""
-    for holder in ancestors(node):
-        if isinstance(holder, ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
-            return False
-    calls = [inner for inner in ast.walk(node) if isinstance(inner, ast.Call)]
-    return not any(
-        not isinstance(call.func, ast.Attribute)
-        or class_of_self(call.func.value)
-        or re.search(_NOT_REPEATABLE, call.func.attr)
-        for call in calls
-    )

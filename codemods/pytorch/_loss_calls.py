@@ -34,6 +34,11 @@ class LossCall(NamedTuple):
     target: ast.expr
     settings: ast.Call
 
+    def operands(self, prediction: str, target: str) -> list[tuple[ast.AST, str]]:
+        """For a probe to assume, with the function in place of a criterion."""
+        criterion = [(self.call.func, f"torch.nn.functional.{self.kind}")] if self.kind else []
+        return [*criterion, (self.prediction, prediction), (self.target, target)]
+
 
 def losses(module: Module, *kinds: str) -> list[LossCall]:
     """Where a crash points at it, a criterion that cannot be traced counts as any kind."""

@@ -37,7 +37,12 @@ def check(module: Module) -> Iterator[Finding]:
                 keyword,
                 "`async` is a reserved word, so this file does not parse; the argument is now `non_blocking`.",
                 fix=fix("Rename it to `non_blocking`.", rename(keyword, "non_blocking")),
-                probe=probes.works("SyntaxError", at=span(call)),
+                probe=probes.against(
+                    probes.works("SyntaxError", at=span(call)),
+                    "old-release",
+                    watching="autofix_codemods.pytorch._oracles.old_calls:blocking_copy",
+                    others=[other.arg for other in call.keywords if other.arg and other is not keyword],
+                ),
             )
         else:
             yield finding(keyword, "`async` is a reserved word, so this file does not parse; rename the argument.")

@@ -46,12 +46,13 @@ from autofix.rules import (
     rename,
     rule,
     span,
-    text,
 )
 from autofix.rules.tensors import Typed, dtype_of, layer_chains
 
-from ._data_uses import all_uses, can_evaluate_twice, is_index, is_tested
+from ._assumptions import assuming
+from ._data_uses import all_uses, is_index, is_tested
 from ._loss_calls import BINARY, CLASSES, WORDS, LossCall, losses
+from ._references import against
 
 _ERRORS = (
     r"Found dtype \w+ but expected Float",
@@ -74,12 +75,18 @@ def check(module: Module) -> Iterator[Finding]:
         related = [(made, "The dtype is decided here.")] if made else []
         if isinstance(made, ast.Call) and not typed.is_float and _is_better_made_float(made):
             mended.add(made)
-            repair = fix("Make the labels floats.", *_made_float(made))
-            probe = probes.works("|".join(_ERRORS), at=span(made), holds="result.is_floating_point()")
+            repair = fix("Make the labels floats.", *_made_float(made), needs={})
+            probe = against(probes.works("|".join(_ERRORS), at=span(made)), "imposed-effect", "casts:default_floats")
         else:
-            repair = fix("Cast the targets to float.", _cast(target))
-            same = f"({text(target)})" if can_evaluate_twice(target) else None
-            probe = probes.works("|".join(_ERRORS), at=span(target), equals=same)
+            repair = fix("Cast the targets to float.", _cast(target), needs={})
+            probe = against(
+                assuming(
+                    probes.works("|".join(_ERRORS), at=span(loss.call)),
+                    *loss.operands("torch.ones(2) / 2", "torch.tensor([0, 1])"),
+                ),
+                "lenient-run",
+                "casts:binary_targets",
+            )
         yield finding(target, message, fix=repair, related=related, probe=probe)
 
 
@@ -130,7 +137,11 @@ def _made_float(made: ast.Call) -> list[Edits]:
     return [_cast(made)]
 
 
+def _drops_fractions(cast: ast.Call) -> bool:
+    return isinstance(cast.func, ast.Attribute) and dtype_of(cast.func.value).is_float
+
+
 def _cast(node: ast.expr) -> Edits:
     if isinstance(node, ast.Call) and last_name(node) in ("long", "int") and not node.args:
-        return rename(node.func, "float")
+        return append(node, ".float()") if _drops_fractions(node) else rename(node.func, "float")
     return append(node, ".float()")

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from autofix.rules import (
     Finding,
     Module,
+    Probe,
     append,
     assigned_value,
     crashed_at,
@@ -36,7 +37,9 @@ from autofix.rules import (
 )
 from autofix.rules.tensors import dtype_of, is_tensor
 
-from ._data_uses import PASS_IT_ON, all_uses, can_evaluate_twice, is_index, is_tested
+from ._assumptions import assuming
+from ._data_uses import PASS_IT_ON, all_uses, is_index, is_tested
+from ._references import against
 
 _ERROR = r"(Subtraction|Negation), the `-` operator, (with|on) (a|two) bool tensors?"
 _GIVE_MASKS = ("eq", "ne", "gt", "ge", "lt", "le", "bool", "BoolTensor", "isnan", "isinf", "isfinite", "any", "all")
@@ -63,8 +66,10 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 negation,
                 "A bool tensor cannot be negated: invert it with `~`, or cast it to a number first.",
-                fix=fix("Cast it to float.", append(negation.operand, ".float()"), risk="`~` may have been meant."),
-                probe=probes.works(_ERROR),
+                fix=fix(
+                    "Cast it to float.", append(negation.operand, ".float()"), risk="`~` may have been meant.", needs={}
+                ),
+                probe=_probe([negation.operand], [], is_complement=False),
             )
 
 
@@ -120,19 +125,28 @@ def _is_one(node: ast.expr) -> bool:
 
 def _subtraction(difference: ast.BinOp, masks: list[ast.expr], risk: str | None) -> Finding:
     left, right = difference.left, difference.right
-    expected = " - ".join(f"({text(side)})" + ".long()" * (side in masks) for side in (left, right))
-    probe = probes.works(_ERROR, equals=expected if can_evaluate_twice(difference) else None)
+    probe = _probe(masks, [left, right], is_complement=_is_one(left) and "." not in text(left))
     uses = all_uses(difference)
     is_number = "." in text(left) or any(map(_needs_number, uses))
     if _is_one(left) and (not is_number or any(map(_needs_mask, uses))):
         if any(map(_needs_number, uses)):
             risk = "The result is used both as a mask and as a number; cast it where it is added or averaged."
-        repair = fix("Invert it with `~`.", replace(difference, f"~{operand(right, '~')}"), risk=risk)
+        repair = fix("Invert it with `~`.", replace(difference, f"~{operand(right, '~')}"), risk=risk, needs={})
         return finding(difference, "A bool tensor cannot be subtracted from 1.", fix=repair, probe=probe)
     other = dtype_of(left if right in masks else right)
     cast = ".long()" if other.is_tensor and other.is_integer else ".float()"
-    repair = fix("Cast it to a number.", *(append(mask, cast) for mask in masks), risk=risk)
+    repair = fix("Cast it to a number.", *(append(mask, cast) for mask in masks), risk=risk, needs={})
     return finding(difference, "Bool tensors cannot take part in a subtraction.", fix=repair, probe=probe)
+
+
+def _probe(masks: list[ast.expr], sides: list[ast.expr], is_complement: bool) -> Probe:
+    reference = "bool_arithmetic:as_numbers"
+    operands = [
+        (side, "torch.tensor([True, False])" if side in masks else "torch.ones(2)") for side in (*sides, *masks)
+    ]
+    return against(
+        assuming(probes.works(_ERROR), *operands), "lenient-run", reference, casts=True, is_complement=is_complement
+    )
 
 
 def _needs_number(use: ast.expr) -> bool:

@@ -38,7 +38,6 @@ from autofix.rules import (
     is_version_guarded,
     keywords,
     last_name,
-    lower_bound_note,
     origins,
     probes,
     reference,
@@ -47,9 +46,11 @@ from autofix.rules import (
     text,
 )
 
-from ._allowed_classes import named_in_error, spelling
+from ._allowed_classes import example_file, named_in_error, spelling
+from ._assumptions import assuming
 from ._checkpoints import nearby_modules, saved_values
 from ._pickled import Pickled, pickled
+from ._references import against
 
 _ERROR = "Weights only load failed"
 _CHOICES = (
@@ -117,10 +118,18 @@ def _finding(module: Module, load: ast.Call, missing: list[Pickled], saves: list
             "Allow the classes that it needs.",
             edits,
             risk="Whoever wrote the file may then build objects of these classes.",
-            note=lower_bound_note(module, "torch", "2.5"),
+            needs={"torch": "2.5"},
         ),
         related=[(save, "it is saved here") for save in saves],
-        probe=probes.works(_ERROR),
+        probe=against(
+            assuming(
+                probes.works(_ERROR),
+                (argument(load, "f", 0), example_file(load, missing)),
+                (argument(load, "map_location", 1), "'cpu'"),
+            ),
+            "old-release",
+            "checkpoints:unrestricted_load",
+        ),
     )
 
 

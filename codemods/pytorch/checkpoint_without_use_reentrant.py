@@ -23,8 +23,9 @@ from autofix.rules import (
     is_version_guarded,
     keywords,
     last_name,
-    lower_bound_note,
+    probes,
     rule,
+    span,
 )
 
 _FUNCTIONS = ("torch.utils.checkpoint.checkpoint", "torch.utils.checkpoint.checkpoint_sequential")
@@ -47,6 +48,7 @@ def check(module: Module) -> Iterator[Finding]:
                 fix=fix(
                     f"Pass `use_reentrant={choice}`.",
                     add_keywords(call, {"use_reentrant": str(choice)}),
-                    note=lower_bound_note(module, "torch", "2.0"),
+                    needs={"torch": "2.0"},
                 ),
+                probe=probes.custom("same_value", {"at": span(call)}),
             )

@@ -37,12 +37,13 @@ from autofix.rules import (
     rename,
     rule,
     span,
-    text,
 )
 from autofix.rules.tensors import dtype_of, makers, rank, shape_of
 
-from ._data_uses import can_evaluate_twice, is_tested
+from ._assumptions import assuming
+from ._data_uses import is_tested
 from ._loss_calls import CLASSES, WORDS, LossCall, losses
+from ._references import against
 
 _ERRORS = (
     r"expected target dtype to be Long",
@@ -65,10 +66,13 @@ def check(module: Module) -> Iterator[Finding]:
                 f"The loss needs class indices of dtype long, and these are {typed.dtype or 'of another dtype'}.",
                 fix=fix("Cast the targets to long.", _as_long(target)),
                 related=[(typed.made_at, "The dtype is decided here.")] if typed.made_at else [],
-                probe=probes.works(
-                    "|".join(_ERRORS),
-                    at=span(target),
-                    equals=f"({text(target)})" if can_evaluate_twice(target) else None,
+                probe=against(
+                    assuming(
+                        probes.works("|".join(_ERRORS), at=span(loss.call)),
+                        *loss.operands("torch.ones(2, 3)", "torch.ones(2)"),
+                    ),
+                    "lenient-run",
+                    "casts:class_targets",
                 ),
             )
 

@@ -69,7 +69,7 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 access,
                 "This tensor is on the CPU, and cannot be indexed by a tensor on the GPU.",
-                fix=fix("Bring both to one device.", *_on_one_device(access, moved)),
+                fix=fix("Bring both to one device.", *_on_one_device(access, moved), needs={}),
             )
 
 

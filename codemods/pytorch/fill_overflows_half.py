@@ -40,6 +40,7 @@ from autofix.rules.tensors import dtype_of, layer_chains, makers
 
 from ._data_uses import is_tested
 from ._half_precision import Switch, half_switch
+from ._references import against
 
 _ERROR = r"value cannot be converted to type (c10|at)::Half without overflow"
 _LARGEST = 65504
@@ -93,7 +94,11 @@ def check(module: Module) -> Iterator[Finding]:
                 risk=_risk(switch, tensor) if switch else None,
             ),
             related=[(switch.node, "Half precision is turned on here.")] if switch else [],
-            probe=probes.works(_ERROR, at=span(value), holds=f"math.isfinite(result) and abs(result) >= {_LARGEST}"),
+            probe=against(
+                probes.works(_ERROR, at=span(value), holds="math.isfinite(result)"),
+                "lenient-run",
+                "casts:saturated_constant",
+            ),
         )
 
 

@@ -49,8 +49,9 @@ from autofix.rules import (
 )
 from autofix.rules.tensors import Layer, Typed, dtype_of, layer_chains
 
-from ._data_uses import can_evaluate_twice, is_mentioned_nearby, is_tested
+from ._data_uses import is_mentioned_nearby, is_tested
 from ._double_precision import has_other_precision, is_double
+from ._references import against
 
 _ERRORS = (
     r"must have the same dtype, but got Double and Float",
@@ -94,13 +95,12 @@ def _is_blamed(module: Module, call: ast.Call) -> bool:
 
 def _finding(given: ast.expr, weights: ast.AST | None) -> Finding:
     ends = ((dtype_of(given).made_at, "It becomes float64 here."), (weights, "These weights are float32."))
-    same = f"({text(given)})" if can_evaluate_twice(given) else None
     return finding(
         given,
         "This tensor is float64, and the model's weights are float32.",
         fix=fix("Cast the input to float32.", append(given, ".float()")),
         related=[(node, why) for node, why in ends if node],
-        probe=probes.works("|".join(_ERRORS), at=span(given), equals=same),
+        probe=against(probes.works("|".join(_ERRORS), at=span(given)), "lenient-run", "casts:default_floats"),
     )
 
 

@@ -48,6 +48,7 @@ from autofix.rules import (
 )
 
 from ._checkpoints import file_names, nearby_modules
+from ._references import against
 
 _ERROR = r"Attempting to deserialize object on (a )?CUDA device"
 # The pickle at the start of a checkpoint gives each storage's class, its key and then its device.
@@ -76,7 +77,7 @@ def check(module: Module) -> Iterator[Finding]:
                 "This checkpoint was saved from a GPU, and the script, which also runs without one, does not say "
                 "where else to put it.",
                 fix=fix("Pass `map_location`.", imports, add_keywords(load, {"map_location": location})),
-                probe=probes.works(_ERROR),
+                probe=against(probes.works(_ERROR), "lenient-run", "checkpoints:storages_left_on_cpu"),
             )
         elif is_crash:
             yield finding(

@@ -35,6 +35,8 @@ from autofix.rules import (
     wrap,
 )
 
+from ._references import against
+
 _ERROR = r"betas must be either both floats or both Tensors"
 
 
@@ -52,8 +54,8 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 betas if is_code(betas) else call,
                 "Both betas must be floats, and one of these is an integer.",
-                fix=fix("Make it a float.", *edits),
-                probe=probes.works(_ERROR, at=span(call)),
+                fix=fix("Make it a float.", *edits, needs={}),
+                probe=against(probes.works(_ERROR, at=span(call)), "old-release", "old_calls:betas_of_any_type"),
             )
 
 

@@ -40,12 +40,13 @@ from autofix.rules import (
     probes,
     replace,
     rule,
-    text,
     wrap,
 )
 from autofix.rules.tensors import dtype_of
 
-from ._data_uses import can_evaluate_twice, is_index, later_uses
+from ._assumptions import assuming
+from ._data_uses import is_index, later_uses
+from ._references import against
 
 _CLAMPS = ("clamp", "clip", "clamp_min", "clamp_max")
 _NAMES = (*_CLAMPS, *(f"{name}_" for name in _CLAMPS))
@@ -77,11 +78,16 @@ def check(module: Module) -> Iterator[Finding]:
                 "Make the bound an integer.",
                 *map(_as_integer, bounds),
                 risk=_risk(bounds, operands[1:]),
+                needs={},
             ),
-            probe=probes.works(
-                _ERROR if is_in_place else _INDEX_ERROR,
-                holds="not result.is_floating_point()",
-                equals=_expected(call, operands[0]),
+            probe=against(
+                assuming(
+                    probes.works(_ERROR if is_in_place else _INDEX_ERROR),
+                    (operands[0], "torch.arange(4)"),
+                    *((bound, "torch.tensor(2.0)" if bound in bounds else "0") for bound in operands[1:]),
+                ),
+                "old-release",
+                "casts:integer_bounds",
             ),
         )
 
@@ -104,11 +110,3 @@ def _as_integer(bound: ast.expr) -> Edits:
     if isinstance(bound, ast.Constant) and isinstance(bound.value, float) and abs(bound.value) < 2**63:
         return replace(bound, str(int(bound.value)))
     return append(bound, ".long()") if dtype_of(bound).is_tensor else wrap(bound, "int(", ")")
-
-
-def _expected(call: ast.Call, clamped: ast.expr) -> str | None:
-    assert isinstance(call.func, ast.Attribute)
-    given = [node for node in (*call.args, *call.keywords) if node is not clamped]
-    if not all(map(can_evaluate_twice, (clamped, *given))):
-        return None
-    return f"({text(clamped)}).{call.func.attr.rstrip('_')}({', '.join(map(text, given))}).long()"

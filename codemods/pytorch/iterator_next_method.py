@@ -41,9 +41,13 @@ from autofix.rules import (
     replace,
     returned_values,
     rule,
+    span,
     text,
 )
 from autofix.rules.tensors import makers
+
+from ._assumptions import assuming
+from ._references import against
 
 _ERROR = r"AttributeError: '\w*([Ii]ter\w*|generator|enumerate|zip|itertools.\w+)' object has no attribute 'next'"
 
@@ -69,8 +73,14 @@ def check(module: Module) -> Iterator[Finding]:
                     "Call the builtin `next`.",
                     edits,
                     risk=None if is_shown else "Only its name says that this is a `DataLoader`.",
+                    needs={},
                 ),
-                probe=probes.works(_ERROR),
+                probe=against(
+                    assuming(probes.works(_ERROR), (iterator, "iter([1, 2])")),
+                    "old-release",
+                    "old_calls:iterator_with_next",
+                    spans={"iterator": span(iterator)},
+                ),
             )
 
 

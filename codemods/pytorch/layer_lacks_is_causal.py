@@ -39,6 +39,8 @@ from autofix.rules import (
     text,
 )
 
+from ._references import against
+
 _ERROR = r"forward\(\) got an unexpected keyword argument '(tgt_|memory_)?is_causal'"
 _NO_ATTENTION = "The stack also reads `self_attn.batch_first` of its first layer: give the layer that attribute."
 _STACKS = (
@@ -68,9 +70,16 @@ def check(module: Module) -> Iterator[Finding]:
                         if readers(taken[mask], mask)
                         else "The layer ignores its mask, and now the hint too.",
                         note=_NO_ATTENTION if _lacks_attention(kind) and has_reached(module, "torch", "2.1") else None,
+                        needs={},
                     ),
                     related=[(forward, "The layer's signature.")],
-                    probe=probes.works(_ERROR, at=span(call)),
+                    probe=against(
+                        probes.works(_ERROR, at=span(call)),
+                        "old-release",
+                        "old_calls:stack_without_hints",
+                        "old_calls:show_stack_output",
+                        changing=["^result"],
+                    ),
                 )
 
 

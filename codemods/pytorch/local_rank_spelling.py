@@ -13,7 +13,21 @@ DeepSpeed or Accelerate are started in other ways, and are left alone unless the
 import ast
 from collections.abc import Iterator
 
-from autofix.rules import Edit, Finding, Module, crash_error, finding, fix, has_reached, probes, rule, span, text
+from autofix.rules import (
+    Edit,
+    Finding,
+    Module,
+    argument,
+    crash_error,
+    finding,
+    fix,
+    has_reached,
+    probes,
+    rule,
+    span,
+    string,
+    text,
+)
 
 _ERROR = r"unrecognized arguments:.* --local-rank"
 _OTHER_LAUNCHERS = ("LOCAL_RANK", "deepspeed", "torchrun", "accelerate", "hvd")
@@ -34,11 +48,22 @@ def check(module: Module) -> Iterator[Finding]:
         return
     call, flag = declared["--local_rank"]
     other = text(flag).replace("_", "-")
+    accepted = probes.effect("'--local-rank' in result.option_strings", "the parser accepts `--local-rank`")
     yield finding(
         call,
         "`torch.distributed.launch` passes `--local-rank`, which this parser does not accept.",
-        fix=fix("Accept both spellings.", [Edit(*span(flag), f"{text(flag)}, {other}")]),
-        probe=probes.effect(
-            "{'--local-rank', '--local_rank'} <= set(result.option_strings)", "the parser accepts both spellings"
+        fix=fix("Accept both spellings.", [Edit(*span(flag), f"{text(flag)}, {other}")], needs={}),
+        probe=probes.against(
+            accepted,
+            "old-release",
+            watching="autofix_codemods.pytorch._oracles.old_calls:launchers_flags",
+            destination=_destination(call),
         ),
+    )
+
+
+def _destination(declaration: ast.Call) -> str:
+    flags = (flag for given in declaration.args if (flag := string(given) or "").startswith("--"))
+    return (string(named) if (named := argument(declaration, "dest")) else None) or next(flags).lstrip("-").replace(
+        "-", "_"
     )

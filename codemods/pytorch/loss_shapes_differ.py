@@ -53,6 +53,7 @@ from autofix.rules.tensors import MORE, Shape, makers, rank, shape_of
 
 from ._data_uses import all_uses, is_tested
 from ._loss_calls import BINARY, CLASSES, WORDS, LossCall, losses
+from ._references import against
 
 _REGRESSION = ("mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss")
 _MINDS_SHAPE = r"squeeze|view|reshape|flatten|\[:|\[\.\.\.|dim|cat\(|\(-?1\)|None"
@@ -80,12 +81,12 @@ def check(module: Module) -> Iterator[Finding]:
             holds = "result.shape[-1] != 1 or result.dim() == 1" if dimension == 1 else "result.shape[-1] != 1"
             probe = probes.effect(holds, f"the {what} has no extra dimension", at=span(place))
         else:
-            probe = probes.works("|".join(_ERRORS), at=span(place), holds="result.dim() > 0")
+            probe = probes.works("|".join(_ERRORS), at=span(place))
         yield finding(
             loss.call,
             f"The {what} has an extra last dimension of size 1, {outcome}.",
             fix=fix(f"Squeeze the {what}'s last dimension.", append(place, f".squeeze({dimension})"), risk=risk),
-            probe=probe,
+            probe=against(probe, "imposed-effect", "layouts:flat_column"),
         )
     yield from _squeezed_away(module)
 
@@ -116,7 +117,7 @@ def _column(loss: LossCall) -> tuple[ast.expr | None, int]:
 
 
 def _is_flattened(node: ast.expr) -> bool:
-    return text(node).endswith((".view(-1)", ".reshape(-1)", ".flatten()"))
+    return ast.unparse(node).endswith((".view(-1)", ".reshape(-1)", ".flatten()"))
 
 
 def _agree(leading: Shape, flat: Shape) -> bool:
@@ -139,9 +140,9 @@ def _best_place(loss: LossCall) -> ast.expr:
     if value is None or target is None or not isinstance(prediction, ast.Name):
         return prediction
     nearby = [statement(use) for use in readers(bindings[0], prediction.id) if use is not prediction]
-    meets_target = any(re.search(rf"\b{target.id}\b", text(other)) for other in nearby)
+    meets_target = any(re.search(rf"\b{target.id}\b", ast.unparse(other)) for other in nearby)
     others = {statement(use) for use in all_uses(value)} - {statement(value), statement(prediction)}
-    minds_shape = any(re.search(_MINDS_SHAPE, text(other)) for other in others)
+    minds_shape = any(re.search(_MINDS_SHAPE, ast.unparse(other)) for other in others)
     return value if meets_target and not minds_shape else prediction
 
 
@@ -157,5 +158,10 @@ def _squeezed_away(module: Module) -> Iterator[Finding]:
                         "A bare `squeeze()` also dropped the dimension of a batch of one.",
                         fix=fix("Keep the batch dimension.", rename(call.func, "flatten")),
                         related=[(call, "It is squeezed here.")],
-                        probe=probes.works("|".join(_ERRORS), at=span(loss.call)),
+                        probe=against(
+                            probes.works("|".join(_ERRORS), at=span(loss.call)),
+                            "imposed-effect",
+                            "layouts:kept_batch",
+                            spans={"squeezed": span(call)},
+                        ),
                     )

@@ -33,17 +33,19 @@ from autofix.rules import (
     finding,
     fix,
     has_reached,
+    is_call_to,
     last_name,
     probes,
     qualified_name,
     rename,
     rule,
     span,
-    text,
 )
 from autofix.rules.tensors import dtype_of
 
-from ._data_uses import can_evaluate_twice, is_mentioned_nearby, is_tested
+from ._assumptions import assuming
+from ._data_uses import is_mentioned_nearby, is_tested
+from ._references import against
 
 _USERS = ("masked_fill", "masked_fill_", "masked_select", "masked_scatter", "masked_scatter_")
 _ERRORS = (
@@ -74,14 +76,22 @@ def check(module: Module) -> Iterator[Finding]:
         yield finding(
             mask,
             f"`{last_name(call)}` takes only a bool mask, and this one is {typed.dtype or 'of another dtype'}.",
-            fix=fix("Cast the mask to bool.", _as_bool(cast)),
+            fix=fix("Cast the mask to bool.", _as_bool(cast), needs={"torch": "1.2"}),
             related=[(typed.made_at, "The dtype is decided here.")] if typed.made_at else [],
-            probe=probes.works(
-                "|".join(_ERRORS),
-                at=span(inversion or mask),
-                equals=f"({text(cast)}) {'==' if inversion else '!='} 0" if can_evaluate_twice(cast) else None,
+            probe=against(
+                assuming(probes.works("|".join(_ERRORS), at=span(call)), *_operands(call, mask, cast)),
+                "old-release",
+                "casts:masks",
+                spans={"inversion": span(inversion) if inversion else None},
             ),
         )
+
+
+def _operands(call: ast.Call, mask: ast.expr, cast: ast.expr) -> list[tuple[ast.AST | None, str]]:
+    others = [given for given in (*call.args, *(keyword.value for keyword in call.keywords)) if given is not mask]
+    tensor = others.pop(0) if is_call_to(call, "torch.*") and others else getattr(call.func, "value", None)
+    filling = "torch.ones(2)" if "scatter" in (last_name(call) or "") else "0.0"
+    return [(tensor, "torch.ones(2)"), *((other, filling) for other in others), (cast, "torch.ByteTensor([1, 0])")]
 
 
 def _is_inversion(node: ast.AST | None) -> bool:

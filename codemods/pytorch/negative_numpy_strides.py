@@ -30,6 +30,7 @@ from autofix.rules import (
     last_name,
     module_of,
     owner_of,
+    parent,
     probes,
     returned_values,
     rule,
@@ -39,7 +40,9 @@ from autofix.rules import (
 )
 from autofix.rules.tensors import dtype_of, makers
 
-from ._data_uses import can_evaluate_twice, is_mentioned_nearby, is_tested
+from ._assumptions import assuming
+from ._data_uses import is_mentioned_nearby, is_tested
+from ._references import against
 
 _ERROR = r"stride in the given numpy array is negative|some of the strides of a given numpy array are negative"
 _CONVERSIONS = ("torch.from_numpy", "torch.tensor", "torch.as_tensor", "torch.*Tensor")
@@ -66,13 +69,16 @@ def check(module: Module) -> Iterator[Finding]:
         is_always = not flips or all(path in flips for path in paths)
         if not is_always and not all(_is_own_choice(flip, array) for flip in flips) and not crashed_at(array):
             continue
-        same = f"({text(array)}).copy()" if can_evaluate_twice(array) else None
         yield finding(
             array,
             "This array is a flipped view, and tensors cannot have negative strides.",
             fix=fix("Copy the array.", *(append(node, ".copy()") for node in ([array] if is_always else flips))),
             related=[(flip, "It is flipped here.") for flip in flips if flip is not array],
-            probe=probes.works(_ERROR, at=span(array), equals=same if is_always else None),
+            probe=against(
+                assuming(probes.works(_ERROR, at=span(array)), (array, "np.ones(3)[::-1]"), within=parent(array)),
+                "lenient-run",
+                "layouts:forward_strides",
+            ),
         )
 
 

@@ -59,7 +59,7 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 lengths,
                 "These lengths are on the GPU, and `pack_padded_sequence` needs them on the CPU.",
-                fix=fix("Move the lengths to the CPU.", *edits),
+                fix=fix("Move the lengths to the CPU.", *edits, needs={}),
             )
 
 

@@ -39,11 +39,14 @@ from autofix.rules import (
     probes,
     rule,
     span,
+    statement,
     text,
 )
 from autofix.rules.tensors import dtype_of
 
-from ._data_uses import can_evaluate_twice, is_index, later_uses, with_fitting_quotes
+from ._assumptions import assuming
+from ._data_uses import is_index, later_uses, with_fitting_quotes
+from ._references import against
 
 _ERRORS = (
     r"tensors used as indices must be",
@@ -63,8 +66,11 @@ def check(module: Module) -> Iterator[Finding]:
             continue
         if not (typed.is_tensor and typed.is_integer) and not (index and crashed_at(index)):
             continue
-        expected = f"({text(dividend)}) // ({text(divisor)})" if can_evaluate_twice(division) else None
         integral = "not torch.as_tensor(result).is_floating_point()"
+        probe = probes.effect(integral, "the quotient is an integer")
+        probe = assuming(probe, (dividend, "torch.tensor([7, 8])"), (divisor, "4"))
+        if index and statement(index) is statement(division):
+            probe = probes.works("|".join(_ERRORS))
         yield finding(
             division,
             "Dividing integer tensors gives floats, and this quotient is meant as an index.",
@@ -72,11 +78,10 @@ def check(module: Module) -> Iterator[Finding]:
                 "Use floor division.",
                 _floored(module, division),
                 risk=None if index else "The quotient and the remainder change.",
+                needs={"torch": "1.8" if isinstance(division, ast.Call) else "0"},
             ),
             related=[(index, "It is used as an index here.")] if index and index is not division else [],
-            probe=probes.works("|".join(_ERRORS), holds=integral, equals=expected)
-            if index
-            else probes.effect(integral, "the quotient is an integer"),
+            probe=against(probe, "old-release", "casts:integer_division"),
         )
 
 

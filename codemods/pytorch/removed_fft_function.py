@@ -35,6 +35,8 @@ from autofix.rules import (
     unused_name,
 )
 
+from ._assumptions import assuming
+from ._references import against
 from ._removed_calls import OldCall, old_calls, rewritten
 
 _COMPLEX = ("input", "signal_ndim", "normalized")
@@ -69,9 +71,20 @@ def check(module: Module) -> Iterator[Finding]:
                 "Use the `torch.fft` module, and keep the layout of the result.",
                 rewritten(old.call, old.call, code) if code else None,
                 imports,
+                needs={"torch": "1.8"},
             ),
-            probe=probes.works(f"{_ERROR}|{_NOT_CALLABLE}"),
+            probe=against(
+                assuming(probes.works(f"{_ERROR}|{_NOT_CALLABLE}"), *_operands(old, dimensions)),
+                "old-release",
+                "old_torch:put_back",
+                name=old.name,
+            ),
         )
+
+
+def _operands(old: OldCall, dimensions: int) -> list[tuple[ast.AST | None, str]]:
+    shape, sizes = (4,) * dimensions + (2,) * (old.name != "rfft"), (4,) * (dimensions - 1) + (6,)
+    return [(old.given["input"], f"torch.ones({shape})"), (old.given.get("signal_sizes"), str(sizes))]
 
 
 def _flag(old: OldCall, name: str, default: bool) -> object:

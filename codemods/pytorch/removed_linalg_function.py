@@ -15,13 +15,14 @@ or QR factors is only reported.
 """
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from autofix.rules import (
     Edits,
     Finding,
     Module,
+    Probe,
     access_path,
     constant,
     definitions,
@@ -43,7 +44,8 @@ from autofix.rules import (
 )
 from autofix.rules.tensors import rank, shape_of
 
-from ._data_uses import can_evaluate_twice
+from ._assumptions import assuming
+from ._references import against
 from ._removed_calls import OldCall, old_calls, rewritten
 
 _SIGNATURES = {
@@ -55,7 +57,10 @@ _SIGNATURES = {
     "matrix_rank": ("input", "tol", "symmetric"),
 }
 _REMOVED_IN = {"gesv": "1.2", "solve": "1.12", "symeig": "2.0"}
-_ERROR = r"This function was deprecated since version 1.9 and is now removed|has no attribute 'gesv'"
+_ERROR = (
+    r"This function was deprecated since version 1.9 and is now removed|has no attribute '(gesv|matrix_rank)'"
+    r"|(symeig|eig|lstsq|solve)\(\) got an unexpected keyword argument"
+)
 
 
 class _First(NamedTuple):
@@ -79,10 +84,9 @@ def _finding(old: OldCall) -> Finding:
     torch, imports = reference(old.call, "torch")
     first, given = _first_result(old.call), {name: text(value) for name, value in old.given.items()}
     node: ast.expr = old.call
-    edits, risk, holds = [imports], None, None
+    edits, risk = [imports], None
     if "input" not in given or (new in ("solve", "lstsq") and not (first and "A" in given)):
         return finding(old.call, f"{message}: port the call, with `lu_factor` or `qr` if the factors are needed.")
-    operands = f"({given['input']}), ({given.get('A')})"
     if new == "matrix_rank":
         options = [
             f", {to}={given[name]}" for name, to in (("tol", "tol"), ("symmetric", "hermitian")) if name in given
@@ -90,35 +94,46 @@ def _finding(old: OldCall) -> Finding:
         code = f"{torch}.linalg.matrix_rank({given['input']}{''.join(options)})"
     elif new == "eigh":
         code = f"{torch}.linalg.eigh({given['input']}, UPLO={_triangle(old)})"
-        holds = f"close(result[0], np.linalg.eigvalsh(operands[0].detach().double().numpy(), {_triangle(old)}))"
     elif first is None:
         return _eigenvectors(old, torch, imports, message)
     else:
         node, edits = first.node, [imports, *first.edits]
         if new == "eig":
             code = f"{torch}.view_as_real({torch}.linalg.eigvals({given['input']}))"
-            holds = "result.shape == (len(operands[0]), 2)"
         else:
             columns = _as_columns(old.given["input"]) if new == "lstsq" else given["input"]
             code = f"{torch}.linalg.{new}({given['A']}, {columns or given['input']})" + ".solution" * (new == "lstsq")
-            holds = (
-                "torch.allclose(result, operands[1].pinverse() @ operands[0], atol=1e-2 * float(result.abs().max()))"
-            )
             is_cut = bool(first.uses) and all(map(_is_cut, first.uses))
             risk = "The solution no longer ends with the residuals." if new == "lstsq" and not is_cut else None
             risk = risk or (None if columns else "If the targets are a vector, the solution is no longer a column.")
-    is_checked = holds and all(map(can_evaluate_twice, old.given.values()))
     return finding(
         old.call,
         f"{message}.",
-        fix=fix(f"Use `torch.linalg.{new}`.", rewritten(old.call, node, code), *edits, risk=risk),
-        probe=probes.works(
-            _ERROR,
-            at=span(node),
-            holds=holds if is_checked else None,
-            given={"operands": operands} if is_checked else None,
+        fix=fix(
+            f"Use `torch.linalg.{new}`.", rewritten(old.call, node, code), *edits, risk=risk, needs={"torch": "1.9"}
         ),
+        probe=_probe(old, node, [] if new in ("eigh", "matrix_rank") else _holders(node), keeps_residuals=not risk),
     )
+
+
+def _probe(old: OldCall, node: ast.expr, changing: Sequence[str], keeps_residuals: bool = True) -> Probe:
+    """`changing` names what holds the old results in another form. The first of them is compared by itself."""
+    return against(
+        assuming(
+            probes.works(_ERROR, at=span(node)), *((old.given.get(name), "torch.eye(2)") for name in ("input", "A"))
+        ),
+        "old-release",
+        "old_torch:put_back",
+        "old_torch:show_first_result",
+        changing=[rf"^{name}\b" for name in changing],
+        name=old.name,
+        keeps_residuals=keeps_residuals,
+    )
+
+
+def _holders(node: ast.expr) -> list[str]:
+    targets = (part for target in getattr(parent(node), "targets", ()) for part in getattr(target, "elts", [target]))
+    return ["result", *(target.id for target in targets if isinstance(target, ast.Name))]
 
 
 def _as_columns(targets: ast.expr) -> str | None:
@@ -181,8 +196,9 @@ def _eigenvectors(old: OldCall, torch: str, imports: Edits, message: str) -> Fin
     target = holder.targets[0] if isinstance(holder, ast.Assign) and len(holder.targets) == 1 else None
     names = [name.id for name in getattr(target, "elts", ()) if isinstance(name, ast.Name)]
     call = f"{torch}.linalg.eig({text(old.given['input'])})"
+    node: ast.expr = old.call
     if isinstance(holder, ast.Subscript) and integer(holder.slice) == 1:
-        edits = [rewritten(old.call, holder, f"{call}[1].real")]
+        node, edits = holder, [rewritten(old.call, holder, f"{call}[1].real")]
     elif len(names) == 2 and len(getattr(target, "elts", ())) == 2:
         conversion = f"{', '.join(names)} = {torch}.view_as_real({names[0]}), {names[1]}.real"
         edits = [rewritten(old.call, old.call, call), insert_after(statement(old.call), conversion)]
@@ -193,6 +209,12 @@ def _eigenvectors(old: OldCall, torch: str, imports: Edits, message: str) -> Fin
     return finding(
         old.call,
         f"{message}.",
-        fix=fix("Use `torch.linalg.eig`.", *edits, imports, risk="The eigenvectors lose any imaginary part."),
-        probe=probes.works(_ERROR),
+        fix=fix(
+            "Use `torch.linalg.eig`.",
+            *edits,
+            imports,
+            risk="The eigenvectors lose any imaginary part.",
+            needs={"torch": "1.9"},
+        ),
+        probe=_probe(old, node, ["result"]),
     )

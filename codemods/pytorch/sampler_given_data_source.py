@@ -23,13 +23,14 @@ from autofix.rules import (
     is_version_guarded,
     last_name,
     lineage,
-    lower_bound_note,
     method,
     probes,
     project_classes,
     remove_items,
     rule,
 )
+
+from ._references import against
 
 _SAMPLER = "torch.utils.data.Sampler"
 _ERROR = r"object.__init__\(\) takes exactly one argument"
@@ -49,8 +50,8 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 call,
                 "`Sampler.__init__` no longer takes the data source.",
-                fix=fix("Drop the argument.", remove_items(*given), note=lower_bound_note(module, "torch", "2.1")),
-                probe=probes.works(_ERROR),
+                fix=fix("Drop the argument.", remove_items(*given), needs={"torch": "2.1"}),
+                probe=against(probes.works(_ERROR), "old-release", "old_calls:idle_constructor"),
             )
 
 

@@ -36,12 +36,15 @@ from autofix.rules import (
     readers,
     replace,
     rule,
+    span,
     statement,
     text,
 )
 from autofix.rules.tensors import dtype_of, layer_chains, makers, shape_of
 
-from ._data_uses import can_evaluate_twice, is_tested, later_uses
+from ._assumptions import assuming
+from ._data_uses import is_tested, later_uses
+from ._references import against
 
 _ERRORS = (r"invalid index of a 0-dim tensor", r"too many indices for array: array is 0-dimensional")
 _CONVERSIONS = ("data", "cpu", "detach", "numpy")
@@ -74,10 +77,21 @@ def check(module: Module) -> Iterator[Finding]:
         yield finding(
             access,
             "This tensor has no dimensions, so it cannot be indexed.",
-            fix=fix("Read it with `.item()`.", replace(access, f"{operand(tensor)}.item()"), risk=risk)
+            fix=fix(
+                "Read it with `.item()`.",
+                replace(access, f"{operand(tensor)}.item()"),
+                risk=risk,
+                needs={"torch": "0.4"},
+            )
             if conversions
-            else fix("Drop the index.", replace(access, text(tensor)), risk=risk),
-            probe=probes.works("|".join(_ERRORS), equals=f"({text(tensor)})" if can_evaluate_twice(tensor) else None),
+            else fix("Drop the index.", replace(access, text(tensor)), risk=risk, needs={"torch": "0.4"}),
+            probe=against(
+                assuming(probes.works("|".join(_ERRORS)), (tensor, "torch.tensor(1.5)")),
+                "old-release",
+                "layouts:scalars_of_one_dimension",
+                spans={"indexed": span(access.value)},
+                gives_number=bool(conversions),
+            ),
         )
 
 

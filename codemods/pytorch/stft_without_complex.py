@@ -41,10 +41,22 @@ from autofix.rules import (
 )
 from autofix.rules.tensors import dtype_of, makers
 
+from ._assumptions import assuming
 from ._data_uses import all_uses
+from ._references import against
 
 _STFT_ERROR = r"stft requires the return_complex parameter"
 _ISTFT_ERROR = r"istft requires a complex-valued input tensor"
+_SETTINGS = {
+    "n_fft": "16",
+    "hop_length": "4",
+    "win_length": "16",
+    "window": "None",
+    "center": "True",
+    "pad_mode": "'reflect'",
+    "normalized": "False",
+    "onesided": "True",
+}
 _FOR_COMPLEX = ("real", "imag", "angle", "abs", "conj", "view_as_real", "istft")
 
 
@@ -60,8 +72,14 @@ def check(module: Module) -> Iterator[Finding]:
                 yield finding(
                     signal,
                     "`torch.istft` takes only complex tensors, and this one holds pairs of reals.",
-                    fix=fix("View it as complex.", replace(signal, viewed), imports),
-                    probe=probes.works(_ISTFT_ERROR, holds="result.is_complex()"),
+                    fix=fix("View it as complex.", replace(signal, viewed), imports, needs={"torch": "1.7"}),
+                    probe=against(
+                        assuming(
+                            probes.works(_ISTFT_ERROR), (signal, "torch.ones(9, 4, 2)"), *_settings(call), within=call
+                        ),
+                        "old-release",
+                        "old_torch:pairs_as_spectrum",
+                    ),
                 )
         elif len(call.args) < 9 + is_call_to(call, "torch.stft") and keywords(call).lacks("return_complex"):
             if "complex" in (dtype_of(signal).dtype or "") or any(
@@ -77,11 +95,25 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 call,
                 "`torch.stft` needs `return_complex` for a real signal.",
-                fix=fix("Ask for a complex result.", add_keywords(call, {"return_complex": "True"}), *pairs, risk=risk),
-                probe=probes.works(
-                    _STFT_ERROR, holds="result.is_complex()" if wants_complex else "result.shape[-1] == 2"
+                fix=fix(
+                    "Ask for a complex result.",
+                    add_keywords(call, {"return_complex": "True"}),
+                    *pairs,
+                    risk=risk,
+                    needs={"torch": "1.7"},
+                ),
+                probe=against(
+                    assuming(probes.works(_STFT_ERROR), (signal, "torch.ones(4096)"), *_settings(call)),
+                    "imposed-effect" if wants_complex else "old-release",
+                    "old_torch:spectrum_as_pairs",
+                    as_complex=bool(wants_complex),
                 ),
             )
+
+
+def _settings(call: ast.Call) -> list[tuple[ast.AST | None, str]]:
+    first = int(is_call_to(call, "torch.*"))
+    return [(argument(call, name, at), source) for at, (name, source) in enumerate(_SETTINGS.items(), first)]
 
 
 def _transforms(module: Module) -> Iterator[tuple[ast.Call, ast.expr | None]]:

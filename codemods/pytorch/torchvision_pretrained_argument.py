@@ -21,7 +21,6 @@ from autofix.rules import (
     has_reached,
     is_version_guarded,
     keywords,
-    lower_bound_note,
     operand,
     parent,
     qualified_name,
@@ -60,8 +59,8 @@ def check(module: Module) -> Iterator[Finding]:
             code = weights and f'"{weights}" if {operand(keyword.value, "|")} else None'
         repair = None
         if code and not keywords(call).named(new):
-            note = lower_bound_note(module, "torchvision", "0.13")
-            repair = fix(f"Use `{new}`.", rename(keyword, new), replace(keyword.value, code), note=note)
+            needs = {"torchvision": "0.13"}
+            repair = fix(f"Use `{new}`.", rename(keyword, new), replace(keyword.value, code), needs=needs)
         yield finding(keyword, f"`{old}` is deprecated; name the weights with `{new}`.", fix=repair)
 
 

@@ -32,17 +32,20 @@ from autofix.rules import (
     crashed_at,
     finding,
     fix,
+    integer,
     is_call_to,
+    last_name,
     parent,
     probes,
     rename,
     rule,
     span,
-    text,
 )
 from autofix.rules.tensors import named_dtype, view_obstacle
 
-from ._data_uses import all_uses, can_evaluate_twice, is_tested
+from ._assumptions import assuming
+from ._data_uses import all_uses, is_tested
+from ._references import against
 
 _ERROR = r"view size is not compatible with input tensor's size and stride"
 _MESSAGE = "`view` cannot merge dimensions that lie apart in memory"
@@ -62,14 +65,32 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(call, f"{_MESSAGE}, and a copy would lose the write: {choices}.", related=related)
             continue
         name = call.func.attr.replace("view", "reshape")
-        expected = f"({text(call.func.value)}).contiguous().{call.func.attr}({', '.join(map(text, call.args))})"
         yield finding(
             call,
             f"{_MESSAGE}.",
             fix=fix(f"Use `{name}`.", rename(call.func, name)),
             related=related,
-            probe=probes.works(_ERROR, at=span(call), equals=expected if can_evaluate_twice(call) else None),
+            probe=against(
+                assuming(
+                    probes.works(_ERROR, at=span(call)), (call.func.value, "torch.ones(2, 3).t()"), *_sizes_of_six(call)
+                ),
+                "lenient-run",
+                "layouts:contiguous_views",
+            ),
         )
+
+
+def _sizes_of_six(call: ast.Call) -> list[tuple[ast.AST, str]]:
+    """Arguments with which the view has six elements, unless a literal size forbids it."""
+    if last_name(call) == "view_as":
+        return [(call.args[0], "torch.ones(6)")]
+    free = [size for size in call.args if integer(size) is None]
+    sizes: list[tuple[ast.AST, str]] = [
+        (size.value, "(1,)") if isinstance(size, ast.Starred) else (size, "1") for size in free
+    ]
+    if sizes and -1 not in map(integer, call.args):
+        sizes.append((sizes[0][0], sizes[0][1].replace("1", "6")))
+    return sizes
 
 
 def _is_written(use: ast.expr) -> bool:

@@ -54,6 +54,7 @@ from autofix.rules import (
 
 from ._checkpoints import is_matched_by_path, nearby_modules, saved_values
 from ._modules import makes_module
+from ._references import against
 
 _PREFIX = r"(?:module\.|_orig_mod\.)"
 _ERROR = rf"(?s)Error\(s\) in loading state_dict.*key\(s\) in state_dict: \"{_PREFIX}"
@@ -79,6 +80,12 @@ def check(module: Module) -> Iterator[Finding]:
             risk = risk or "The file may have been saved elsewhere, with other keys."
         inputs = _without_compiling(module, *map(module_of, _owners(state)))
         keys, own = (f"start with `{prefix}`" if prefix else "have no prefix" for prefix in (saved, wanted))
+        probe = probes.works(_ERROR, inputs=inputs)
+        if not is_strict:
+            skipped = (
+                f"any(key.startswith({saved or wanted!r}) for key in result.missing_keys + result.unexpected_keys)"
+            )
+            probe = probes.effect(f"not {skipped}", "no key is skipped for its prefix", at=span(call), inputs=inputs)
         yield finding(
             call,
             f"The saved keys {keys} and the model's {own}, since a wrapper adds its name to them.",
@@ -88,13 +95,13 @@ def check(module: Module) -> Iterator[Finding]:
                 append(model, "." + wanted.rstrip(".")) if wanted else [],
                 risk=risk,
             ),
-            probe=probes.works(_ERROR, inputs=inputs)
-            if is_strict
-            else probes.effect(
-                f"not any(key.startswith({saved or wanted!r}) for key in result.missing_keys + result.unexpected_keys)",
-                "no key is skipped for its prefix",
-                at=span(call),
-                inputs=inputs,
+            probe=against(
+                probe,
+                "lenient-run",
+                "checkpoints:keys_without_wrappers",
+                "checkpoints:show_weights",
+                spans={"model": span(model)},
+                changing=["^result"],
             ),
         )
 

@@ -25,7 +25,7 @@ WRONG_EDITS = [
     ),
     ("two-sided-spectrum", 0, {"torch.rfft(image, signal_ndim=2, onesided=False)": "torch.fft.rfft(image, 2)"}),
     ("half-model", 0, "-torch.inf"),
-    ("byte-masks", 1, {"~keep": "(~keep).bool()", "[:3, :3]": "[:3, :3].bool()"}),
+    ("inverted-byte-mask", 0, {"(dropped, 0)": "(dropped.bool(), 0)"}),
 ]
 
 

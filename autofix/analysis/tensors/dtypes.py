@@ -109,7 +109,7 @@ def _of_attribute(maker: Maker, access: ast.Attribute) -> Typed:
 def _of_items(sequence: ast.AST, entered: Entered) -> Typed:
     """The common type of a sequence's members. NumPy's scalars keep their width in a list, unlike Python's."""
     found = []
-    for item in makers(sequence, entered, (Pick.ITEM,))[:40]:
+    for item in makers(sequence, entered, (Pick.ITEM,)):
         is_sequence = item.node is sequence and item.picks
         found.append(Typed() if is_sequence else dtype_of(item.node, item.entered) if not item.picks else Typed())
     if not found or any(typed.dtype is None or typed.holder != found[0].holder for typed in found):
