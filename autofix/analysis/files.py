@@ -20,6 +20,8 @@ from autofix.versions.targets import LIBRARIES
 
 Question = tuple[str, ...]
 LAUNCHER_SUFFIXES = (".sh", ".bash", ".zsh", ".slurm", ".sbatch", ".pbs", ".job")
+RECIPE_SUFFIXES = (".yaml", ".yml", ".json")
+_LARGEST_OPTION_FILE = 20_000
 _OPENING_BYTES = 1 << 18
 _MOST_IMPORTERS_LISTED = 64
 _path = lru_cache(maxsize=20_000)(Path)
@@ -34,6 +36,13 @@ def digest(data: bytes) -> str:
 def _may_set_up(name: str) -> bool:
     is_recipe = name.endswith((".json", ".txt")) and not re.search("(?i)require|constraint|install|readme|launch", name)
     return not is_recipe and (is_context(name) or name.endswith(_SET_UP_SUFFIXES) or "Dockerfile" in name)
+
+
+def _is_small(path: Path) -> bool:
+    try:
+        return os.path.getsize(path) <= _LARGEST_OPTION_FILE
+    except OSError:
+        return False
 
 
 class Files:
@@ -103,6 +112,10 @@ class Files:
     def launchers(self, word: str) -> list[Path]:
         """Shell and SLURM scripts that hold this word."""
         return [Path(path) for path in self.ask("launchers", word).split("\0") if path]
+
+    def option_files(self, *words: str) -> list[Path]:
+        """Recipes and launch scripts that set `output_dir`, as every trainer's do, and hold one of these words."""
+        return [Path(path) for path in self.ask("option_files", *words).split("\0") if path]
 
     def variable(self, name: str) -> str:
         """A variable of the environment, such as the one that places the Hugging Face cache."""
@@ -250,6 +263,17 @@ class Files:
 
     def _find_launchers(self, word: str) -> str:
         return "\0".join(path for path, data in self._launcher_contents.items() if word.encode() in data)
+
+    def _find_option_files(self, *words: str) -> str:
+        wanted = {word.encode() for word in words}
+        return "\0".join(path for path, held in self._words_of_option_files.items() if held & wanted)
+
+    @cached_property
+    def _words_of_option_files(self) -> dict[str, set[bytes]]:
+        recipes = (path for path in self._everything if path.suffix in RECIPE_SUFFIXES and _is_small(path))
+        contents = {**self._launcher_contents, **{str(path): self._data_or_nothing(path) for path in recipes}}
+        words = ((path, data.replace(b"-", b"_")) for path, data in contents.items())
+        return {path: set(re.findall(rb"[a-z]\w+", data)) for path, data in words if b"output_dir" in data}
 
     @cached_property
     def _everything(self) -> list[Path]:

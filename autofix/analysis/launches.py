@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import ast
+import re
+from collections.abc import Collection
+from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from autofix.analysis import imports, recipes
 from autofix.analysis.document import Document, memoised
+from autofix.analysis.files import RECIPE_SUFFIXES
 from autofix.analysis.module import Module
 from autofix.analysis.shell import Word, commands
 from autofix.analysis.tree import adopt
@@ -24,17 +29,66 @@ class Launch(NamedTuple):
 @memoised()
 def launches(module: Module) -> tuple[Launch, ...]:
     found = []
-    files = module.project.files
-    for path in files.launchers(module.path.stem):
-        try:
-            source = files.source(path)
-        except SourceError:
-            continue
-        for words in commands(source.text):
-            at = next((at for at in range(len(words)) if _starts(words, at, source, module)), None)
-            if at is not None:
-                found.append(_launch(words[at + 1 :], source, module))
+    for source, words in _commands_with(module, module.path.stem):
+        at = next((at for at in range(len(words)) if _starts(words, at, source, module)), None)
+        if at is not None:
+            found.append(_launch(words[at + 1 :], source, module))
     return tuple(found)
+
+
+def unclaimed_options(module: Module, words: Collection[str]) -> list[ast.Dict]:
+    """The project's recipes and lists of flags that hold one of these names, but that no command gives to a script."""
+    files, found = module.project.files, []
+    for path in files.option_files(*sorted(words)):
+        if path.suffix in RECIPE_SUFFIXES:
+            users = [
+                command
+                for source, command in _commands_with(module, path.name)
+                if _has_script(command, source, module) and _names(command, source, module, path)
+            ]
+            was_unreadable = path in module.project.unreadable
+            found += [] if users else [recipes.recipe_at(module, path)]
+            if not was_unreadable:
+                module.project.unreadable.pop(path, None)
+        else:
+            commands_there = _commands_in(module, path)
+            found += [
+                _flags(command, source, module)
+                for source, command in commands_there
+                if not _has_script(command, source, module)
+            ]
+    return [options for options in found if options and options.keys]
+
+
+def _commands_with(module: Module, word: str) -> list[tuple[Source, list[Word]]]:
+    return [pair for path in module.project.files.launchers(word) for pair in _commands_in(module, path)]
+
+
+def _commands_in(module: Module, path: Path) -> list[tuple[Source, list[Word]]]:
+    try:
+        source = module.project.files.source(path)
+    except SourceError:
+        return []
+    return [(source, words) for words in commands(source.text) if words[0].value != "echo"]
+
+
+def _has_script(words: list[Word], source: Source, module: Module) -> bool:
+    """Whether a command starts a file of the project, or an installed program that is none of its business."""
+    scripts = [word.value for word in words if word.written.strip("\"'").endswith(".py")]
+    if not scripts:
+        operands = (word for before, word in pairwise([words[0], *words]) if not before.written.startswith("--"))
+        return not any(word.value is None and not re.search("[@*=]", word.written) for word in operands)
+    return any(script and _file_named(script, source, module) for script in scripts)
+
+
+def _names(words: list[Word], source: Source, module: Module, path: Path) -> bool:
+    return any(_file_named(word.value.rpartition("=")[2], source, module) == path for word in words if word.value)
+
+
+def _file_named(name: str, source: Source, module: Module) -> Path | None:
+    files = module.project.files
+    folders = (folder for folder in source.path.parents if folder.is_relative_to(files.root))
+    return next(filter(None, (files.inside(folder / name) for folder in folders)), None)
 
 
 def _starts(words: list[Word], at: int, source: Source, module: Module) -> bool:
@@ -46,24 +100,25 @@ def _starts(words: list[Word], at: int, source: Source, module: Module) -> bool:
     written = (word.value or word.written).strip("\"'")
     if written.rpartition("/")[2] != module.path.name or words[0].value in ("cp", "mv", "cat", "echo", "rm", "git"):
         return False
-    files = module.project.files
-    for folder in (source.path.parent, *source.path.parent.parents):
-        if not folder.is_relative_to(files.root):
-            break
-        if word.value and (named := files.inside(folder / word.value)):
-            return named == module.path
+    if word.value and (named := _file_named(word.value, source, module)):
+        return named == module.path
     known_parts = [part for part in written.split("/") if part not in (".", "..") and "$" not in part]
     return list(module.path.parts[-len(known_parts) :]) == known_parts
 
 
-def _launch(words: list[Word], source: Source, module: Module) -> Launch:
+def _flags(words: list[Word], source: Source, module: Module) -> ast.Dict:
     flags = ast.Dict([], [])
-    recipes.placed(flags, words[0].start if words else 0, words[-1].end if words else 0)
+    recipes.placed(flags, min((word.start for word in words), default=0), max((word.end for word in words), default=0))
     Document(module.project, source, flags, "shell")
     for at, word in enumerate(words):
         if pair := _flag(word, words[at + 1] if at + 1 < len(words) else None):
             flags.keys.append(adopt(pair[0], flags))
             flags.values.append(adopt(pair[1], flags))
+    return flags
+
+
+def _launch(words: list[Word], source: Source, module: Module) -> Launch:
+    flags = _flags(words, source, module)
     names = [word.value.rpartition("=")[2] for word in words if word.value]
     skipped = {words[at + 1].value for at, word in enumerate(words[:-1]) if _names_other_file(word)}
     return Launch(flags, recipes.named_recipes(module, [n for n in names if n not in skipped], source.path.parent))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Collection
 
 from autofix.analysis import calls as project_calls
 from autofix.analysis import classes, constants, entries, hydra, launches, recipes, values
 from autofix.analysis.document import memoised
 from autofix.analysis.module import Module
 from autofix.analysis.names import calls_to, is_call_to
-from autofix.analysis.tree import Function, adopt, last_name, module_of, parent
+from autofix.analysis.tree import Function, adopt, enclosing_function, last_name, module_of, parent
 
 DATACLASS_PARSERS = ("transformers.HfArgumentParser", "trl.TrlParser")
 PARSE_METHODS = (
@@ -62,11 +63,31 @@ def _inputs(call: ast.Call) -> list[list[ast.expr]]:
     ways: list[list[ast.expr]] = [[recipe] for recipe in recipes.named_recipes(module, names)]
     reads_flags = last_name(call) not in ("parse_json_file", "parse_yaml_file")
     reads_files = last_name(call) != "parse_args_into_dataclasses"
-    for launch in launches.launches(module):
+    for launch in (launch for script in _scripts_reaching(call) for launch in launches.launches(script)):
         layers = [*(launch.recipes if reads_files else ()), *([launch.flags] if reads_flags else ())]
         if any(layer.keys for layer in layers):
             ways.append(list(layers))
     return ways or [[]]
+
+
+def _scripts_reaching(call: ast.Call) -> list[Module]:
+    """The call's own module, and those that call their way to it, as a small script that only calls `train()` does."""
+    calls = [call]
+    for each in calls:
+        if function := enclosing_function(each):
+            calls += [site for site in project_calls.call_sites(function) if site not in calls]
+    return list(dict.fromkeys(map(module_of, calls)))
+
+
+def unclaimed_inputs(module: Module, words: Collection[str]) -> list[list[ast.Call]]:
+    """For each parser, and each recipe or list of flags with one of these names that nothing ties to a script, the
+    stand-ins for its dataclasses. Whether the parser is meant is for the rule to judge."""
+    parsers = [(call, made) for call in module.calls(*PARSE_METHODS) if (made := _parsed(call))]
+    if not parsers:
+        return []
+    claimed = {keyword.value for made in parsed_objects(module) for keyword in made.keywords}
+    options = [each for each in launches.unclaimed_options(module, words) if each not in claimed]
+    return [[_stand_in(ways[0].func, [each], call) for ways in made] for call, made in parsers for each in options]
 
 
 def _stand_in(kind: ast.expr, layers: list[ast.expr], parsing: ast.Call) -> ast.Call:

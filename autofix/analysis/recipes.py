@@ -8,13 +8,13 @@ from typing import Any
 
 from autofix.analysis import constants, values
 from autofix.analysis.document import Document, memoised
+from autofix.analysis.files import RECIPE_SUFFIXES
 from autofix.analysis.names import qualified_name
 from autofix.analysis.tree import N, adopt, ancestors, document_of, last_name, parent
 from autofix.errors import SourceError
 from autofix.sources.documents import compose_yaml
 from autofix.sources.source import Source
 
-RECIPE_SUFFIXES = (".yaml", ".yml", ".json")
 _LARGEST_RECIPE = 200_000
 _LOADERS = ("load", "loads", "safe_load", "full_load", "unsafe_load")
 _WORDS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

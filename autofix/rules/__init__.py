@@ -46,7 +46,7 @@ from autofix.analysis.limits import gives_up
 from autofix.analysis.module import Module
 from autofix.analysis.names import calls_to, is_call_to, is_named, name_matches, qualified_name, references_to
 from autofix.analysis.order import always_precedes, ends_flow, follows_in_same_pass, loops_around, may_follow
-from autofix.analysis.parsed_arguments import is_parsed, parsed_objects
+from autofix.analysis.parsed_arguments import is_parsed, parsed_objects, unclaimed_inputs
 from autofix.analysis.reaching import bindings_at, definitions, is_bound_at, readers
 from autofix.analysis.recipes import find_file, nearby_recipes
 from autofix.analysis.scopes import assigned_value, bindings_in, bound_name, scope_of, unused_name
@@ -226,6 +226,7 @@ __all__ = [
     "target_release",
     "text",
     "trail",
+    "unclaimed_inputs",
     "unused_name",
     "unwrap_block",
     "uses",

@@ -29,8 +29,10 @@ from autofix.rules import (
 from ._fields import keep_as_field, siblings_with_field
 from ._import_edits import Import, define_after_imports
 from ._receivers import Receiver
+from ._recorded import recorded
 from ._rows import Row, helper_code
-from ._targets import api_for, note_for
+from ._signatures import adapt
+from ._targets import api_for, needs_of, sentences
 
 
 def mend_attribute(module: Module, access: ast.Attribute, receiver: Receiver, row: Row) -> Fix | None:
@@ -49,18 +51,35 @@ def mend_attribute(module: Module, access: ast.Attribute, receiver: Receiver, ro
             held = f"{operand(access.value)}.{row.to}"
             # An option that is empty when off is a list of choices.
             edits = replace(access, f'{held} == "{chosen}"' if otherwise else f'"{chosen}" in {held}')
-        note = note_for(module, row, since)
-        return fix(f"Use `{row.to}`.", edits, risk=row.risk, note=note) if is_declared or row.since else None
-    note = note_for(module, row, None)
+        if not is_declared and not row.since:
+            return None
+        fitted = adapt(access, recorded("attributes", row))
+        return fix(
+            f"Use `{row.to}`.",
+            *fitted.around([edits]),
+            risk=row.risk or fitted.risk,
+            note=sentences(row.note, _new_default(row)) or None,
+            needs=needs_of(row, since),
+        )
+    note, needs = row.note, needs_of(row)
     if row.helper and call and last_name(access.value) != "super":
         edits_of_helper = _as_function_call(module, call, access, row.helper)
-        return fix(f"Define `{row.helper}` in this file.", *edits_of_helper, risk=row.risk, note=note)
-    if row.code and (code := _filled(row.code, access, call)):
-        node = call if call and "{arguments" in row.code else access
-        return fix(f"Write `{code}`.", replace(node, code), risk=row.risk, note=note)
+        return fix(f"Define `{row.helper}` in this file.", *edits_of_helper, risk=row.risk, note=note, needs=needs)
+    if row.code:
+        code = row.code.replace("{receiver}", operand(access.value))
+        summary = f"Write `{code.replace('{arguments}', '...').removesuffix('{call}')}`."
+        return fix(summary, *_written_out(code, access, call), risk=row.risk, note=note, needs=needs)
     if row.base:
-        return fix(f"Inherit from `{row.base}`.", *_with_base(access, row.base), risk=row.risk, note=note)
+        return fix(f"Inherit from `{row.base}`.", *_with_base(access, row.base), risk=row.risk, note=note, needs=needs)
     return None
+
+
+def _new_default(row: Row) -> str | None:
+    record = recorded("keywords", row)
+    was, now = record.default, record.default_now
+    if row.when_true or was is None or now in (None, was, "...", "False"):
+        return None
+    return f"Where nothing sets it, it is now {now}, not {was}."
 
 
 def _read_from_sibling(module: Module, access: ast.Attribute, heirs: list[ast.Call]) -> Fix | None:
@@ -79,16 +98,18 @@ def _is_one_class(made: tuple[ast.AST, ...]) -> bool:
     return len({getattr(source, "func", None) for source in made}) == 1
 
 
-def _filled(template: str, access: ast.Attribute, call: ast.Call | None) -> str | None:
-    """`{receiver}` is the object, `{arguments}` the call's arguments, and `{arguments[1:]}` all but the first."""
-    code = template.replace("{receiver}", operand(access.value))
-    if "{arguments" not in code:
-        return code
-    if call is None or call.keywords or any(isinstance(given, ast.Starred) for given in call.args):
-        return None
-    given = [text(argument) for argument in call.args]
-    code = code.replace("{arguments}", ", ".join(given)).replace("{arguments[1:]}", ", ".join(given[1:]))
-    return code.replace("{arguments[:0]}", "")
+def _written_out(code: str, access: ast.Attribute, call: ast.Call | None) -> list[Edits]:
+    """Code that ends in `({arguments})` keeps the call's one argument, and in `{call}` replaces a call with none."""
+    if code.endswith("({arguments})"):
+        if call is None or len(call.args) + len(call.keywords) > 1 or any(not each.arg for each in call.keywords):
+            return [None]
+        names = [Edit(span(each).path, span(each).start, span(each.value).start, "") for each in call.keywords]
+        if any("(" in text(each).partition(text(each.value))[0] for each in call.keywords):
+            return [None]
+        return [replace(access, code.removesuffix("({arguments})")), names]
+    if code.endswith("{call}"):
+        return [replace(call, code.removesuffix("{call}")) if call and not (call.args or call.keywords) else None]
+    return [replace(access, code)]
 
 
 def _as_function_call(module: Module, call: ast.Call, access: ast.Attribute, helper: str) -> list[Edits]:

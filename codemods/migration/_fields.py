@@ -14,6 +14,7 @@ from autofix.rules import (
     fix,
     has_decorator,
     imported_paths,
+    importers,
     insert_after,
     insert_before,
     is_bound_at,
@@ -37,13 +38,14 @@ from ._targets import api_for
 
 
 def own_reads(module: Module, creation: ast.Call, name: str) -> list[ast.Attribute]:
-    """The places in a module and those it imports that may read `name` from the object which a call makes."""
+    """The places in a module and its neighbours by import that may read `name` from the object that a call makes."""
     found = []
-    for other in (module, *filter(None, map(module.project.module, imported_paths(module)))):
+    users = importers(module, holding=[f".{name}"]) or []
+    for other in dict.fromkeys((module, *filter(None, map(module.project.module, imported_paths(module))), *users)):
         for read in other.attributes(name):
             sources = creators(read.value)
             is_unseen = not any(isinstance(source, ast.Call) for source in sources)
-            if creation in sources or (is_unseen and receiver_of(read.value, name).classes):
+            if creation in sources or (is_unseen and (other in users or receiver_of(read.value, name).classes)):
                 found.append(read)
     return found
 

@@ -76,6 +76,7 @@ def mend_import(line: Import, mends: Mapping[ast.alias, Gone | None]) -> list[Ed
     edits: list[Edits] = []
     moves: dict[ast.alias, str | None] = {}
     definitions = []
+    arrived = {alias.name for alias in line.names if not alias.asname}
     for alias, gone in mends.items():
         local = bound_name(alias)
         if gone is None or (gone.to and _is_builtin_of_same_name(gone.to, local)):
@@ -86,7 +87,7 @@ def mend_import(line: Import, mends: Mapping[ast.alias, Gone | None]) -> list[Ed
         elif (gone.code and "{" not in gone.code) or (gone.to and gone.to.startswith("builtins.")):
             moves[alias] = None
             definitions.append(f"\n{local} = {gone.code or str(gone.to).removeprefix('builtins.')}")
-        elif gone.to and (renamed := _renamed_in_place(alias, gone.to, moves)) is not None:
+        elif gone.to and (renamed := _renamed_in_place(alias, gone.to, moves, arrived)) is not None:
             edits += renamed
         else:
             moves[alias] = gone.to
@@ -103,8 +104,13 @@ def _is_builtin_of_same_name(to: str, local: str) -> bool:
     return to == f"builtins.{local}"
 
 
-def _renamed_in_place(alias: ast.alias, to: str, moves: dict[ast.alias, str | None]) -> list[Edits] | None:
-    """Where the module stays and only the name changes, the uses follow it, unless something stands in the way."""
+def _renamed_in_place(
+    alias: ast.alias, to: str, moves: dict[ast.alias, str | None], arrived: set[str]
+) -> list[Edits] | None:
+    """Where the module stays and only the name changes, the uses follow it, unless something stands in the way.
+
+    `arrived` holds the names that the statement imports so far.
+    """
     module, line = module_of(alias), parent(alias)
     package, _, name = to.rpartition(".")
     if not isinstance(line, ast.ImportFrom) or package != line.module or name == alias.name:
@@ -118,11 +124,12 @@ def _renamed_in_place(alias: ast.alias, to: str, moves: dict[ast.alias, str | No
     if not is_only_binding or not is_plain or is_exported(alias):
         return [rename_import(alias, f"{name} as {alias.name}")]
     renames = [rename(use, name) for use in uses]
-    if not twins and any(other.name == name and not other.asname for other in line.names):
+    if not twins and name in arrived:
         moves[alias] = None
         return renames
     if unused_name(alias, name) != name:
         return [rename_import(alias, f"{name} as {alias.name}")]
+    arrived.add(name)
     return [*(rename_import(each, name) for each in (alias, *twins)), *renames]
 
 

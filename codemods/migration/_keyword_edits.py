@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import ast
 import json
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from autofix.rules import (
     UNKNOWN,
     Edits,
     Fix,
     Module,
+    access_path,
     callees,
     constant,
     document_of,
@@ -17,6 +21,7 @@ from autofix.rules import (
     entries,
     fix,
     importers,
+    is_call_to,
     is_code,
     is_parsed,
     is_within,
@@ -26,48 +31,106 @@ from autofix.rules import (
     operand,
     parent,
     possible_values,
+    quoted,
+    reference,
     remove_items,
     rename,
     replace,
+    text,
 )
 
+from ._api import library_of
 from ._calls import Refused, callee_of, keyword_removal
 from ._fields import keep_as_field, own_reads
 from ._rows import Row
-from ._targets import api_for, note_for
+from ._targets import api_for, needs_of
 
 
-def mend_keyword(module: Module, refused: Refused, row: Row) -> Fix | None:
+class Mend(NamedTuple):
+    """`treatment` is what becomes of the option. It is None where it is lost, although it had an effect."""
+
+    fix: Fix | None = None
+    treatment: Literal["ignored", "kept", "renamed"] | None = None
+
+
+def mend_keyword(module: Module, refused: Refused, row: Row) -> Mend:
     call, entry = refused.call, refused.entry
     if _is_shared(module, refused) or _is_used_in_other_files(module, refused):
-        return None
+        return Mend()
     if row.field and own_reads(module, call, entry.name):
-        return keep_as_field(call, row)
+        return Mend(keep_as_field(call, row), None if row.risk else "kept")
     reads = _reads_of_key(module, refused)
-    risk = "The parser ignored this option, and now it takes effect." if row.to and _is_ignored(call) else row.risk
+    risk = (
+        "The parser passes over this option today; it then takes effect again."
+        if row.to and _is_ignored(call)
+        else row.risk
+    )
     value = constant(entry.value)
     is_literal = isinstance(entry.value, ast.Constant)
-    is_inert = value is not UNKNOWN and repr(value) in row.inert and (is_literal or not row.to)
+    inert, doubt = _inert_values(module, row)
+    if doubt and any(repr(each) in row.inert for each in possible_values(entry.value)):
+        risk = risk or doubt
+    is_inert = value is not UNKNOWN and repr(value) in inert and (is_literal or not row.to)
     is_read_off_object = bool(module.attributes(entry.name)) and bool(own_reads(module, call, entry.name))
     if (is_inert or row.drop) and not reads and not (is_read_off_object and not row.to):
-        return fix(f"Drop `{entry.name}`.", _removal(refused), risk=None if is_inert else risk, note=row.note)
+        risk = None if is_inert else risk
+        dropped = fix(f"Drop `{entry.name}`.", _removal(refused), risk=risk, note=row.note, needs={})
+        return Mend(dropped, None if risk else "ignored")
     if row.to is None:
-        return None
+        return Mend()
     api = api_for(module)
     known = [api.declared(name, refused.callee.method, row.to) for name in refused.callee.receiver.classes]
     if not row.since and not any(is_declared for is_declared, _ in known):
-        return None
-    note = note_for(module, row, next((since for _, since in known if since), None))
+        return Mend()
+    needs = needs_of(row, next((since for _, since in known if since), None))
     if rivals := keywords(call).named(row.to):
         is_same = value is not UNKNOWN and all(constant(rival.value) == value for rival in rivals) and not reads
-        return fix(f"Drop `{entry.name}`, which repeats `{row.to}`.", _removal(refused)) if is_same else None
-    if None in possible_values(entry.value) and "None" in row.inert:
-        return None
+        summary = f"Drop `{entry.name}`, which repeats `{row.to}`."
+        return Mend(fix(summary, _removal(refused), needs=needs) if is_same else None, "ignored")
+    if (None in possible_values(entry.value) and "None" in inert) or (row.when_true and reads):
+        return Mend()
     new_value = _as_choice(entry.value, row.when_true) if row.when_true else []
-    if row.when_true and reads:
-        return None
+    if row.only_with_file and (new_value := _only_with_file(entry.value, row.only_with_file)) is None:
+        new_value, risk = [], f"It now fails for a folder without `{row.only_with_file}`."
     renames = [rename(node, row.to) for node in (entry.key, *reads)]
-    return fix(f"Rename it to `{row.to}`.", *renames, new_value, risk=risk, note=note)
+    renamed = fix(f"Rename it to `{row.to}`.", *renames, new_value, risk=risk, note=row.note, needs=needs)
+    return Mend(renamed, "renamed")
+
+
+def _inert_values(module: Module, row: Row) -> tuple[Sequence[str], str | None]:
+    """They are none for code written for the release `except_in`. Where that cannot be told, the doubt is given."""
+    if row.except_in is None:
+        return row.inert, None
+    library = library_of(row.owner)
+    lowest = module.project.target(module.source, library).lowest
+    if lowest is None:
+        return (), f"`{row.inert[0]}` meant this only in {library} {row.except_in}, and otherwise the default."
+    return () if lowest.minor == row.except_in else row.inert, None
+
+
+def _only_with_file(folder: ast.expr, file: str) -> Edits:
+    """Gives None in place of a folder that lacks the file, as the old keyword passed over such a folder."""
+    if all(each is None or re.search(r"checkpoint-\d+/?$", str(each)) for each in possible_values(folder)):
+        return []
+    is_tested = isinstance(folder, ast.IfExp) and constant(folder.orelse) is None
+    path = folder.body if isinstance(folder, ast.IfExp) and is_tested else folder
+    if not is_code(folder) or not (isinstance(path, ast.Constant) or access_path(path)):
+        return None
+    os, imports = reference(folder, "os")
+    test = f"{os}.path.isfile({os}.path.join({text(path)}, {quoted(folder, file)}))"
+    if not isinstance(folder, ast.IfExp):
+        test = test if isinstance(path, ast.Constant) else f"{text(path)} and {test}"
+        edits = replace(folder, f"{text(path)} if {test} else None")
+    elif looks := [each for each in ast.walk(folder.test) if _tests_folder(each, path)]:
+        edits = replace(looks[0], test)
+    else:
+        edits = replace(folder.test, f"{operand(folder.test, 'and')} and {test}")
+    return None if imports is None or edits is None else imports + edits
+
+
+def _tests_folder(test: ast.AST, path: ast.expr) -> bool:
+    is_look = is_call_to(test, "os.path.isdir", "os.path.exists") and not isinstance(parent(test), ast.UnaryOp)
+    return is_look and [text(each) for each in getattr(test, "args", ())] == [text(path)]
 
 
 def _removal(refused: Refused) -> Edits:
@@ -88,7 +151,8 @@ def _as_choice(value: ast.expr, choices: str) -> Edits:
         return replace(value, word if language in ("yaml", "shell") else json.dumps(word))
     if language != "python":
         return None
-    return replace(value, f'"{chosen}" if {operand(value, "or")} else "{otherwise}"')
+    if_not = otherwise if otherwise == "None" else f'"{otherwise}"'
+    return replace(value, f'"{chosen}" if {operand(value, "or")} else {if_not}')
 
 
 def _is_ignored(call: ast.Call) -> bool:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from autofix.rules import Module, has_reached, imports_library, memoised, name_matches
 
 from ._api import Api, Milestone, library_of
+from ._recorded import NOTHING_RECORDED, Recorded, recorded
 from ._rows import Row, rows
 from ._table import LIBRARIES
-from ._targets import api_for, beyond_table, note_for, sentences, stated_removal
+from ._targets import api_for, beyond_table, needs_of, sentences, stated_removal
 
 WATCHED = (*LIBRARIES, "numpy", "collections")
 # The first release of each library that runs on Python 3.10. An older pin means an older Python.
@@ -28,6 +30,8 @@ class Gone(NamedTuple):
     helper: str | None = None
     risk: str | None = None
     note: str | None = None
+    needs: Mapping[str, str] = {}
+    record: Recorded = NOTHING_RECORDED
     dedicated: bool = False
 
     @property
@@ -53,12 +57,13 @@ def gone(module: Module, dotted: str) -> Gone | None:
     if row and row.dedicated:
         return Gone(dotted, removal, "", dedicated=True)
     to = _stated_home(api, row, name) if row and row.to else None
-    if to is None and not (row and (row.code or row.helper or row.to)):
+    is_stated = to is not None
+    if to is None and not (row and (row.code or row.helper)):
         to = _home_in_table(api, dotted)
     risk = row.risk if row else None
     if to and ".experimental." in to:
         risk = risk or "The class is now experimental, and its arguments and defaults may have changed."
-    if to and not (row and row.to) and _is_private(to) and not _is_private(dotted):
+    if to and not is_stated and _is_private(to) and not _is_private(dotted):
         risk = "The library withdrew the public name. What is left is private, and may go without notice."
     since = api.since(to) if to else None
     message = sentences(
@@ -66,8 +71,16 @@ def gone(module: Module, dotted: str) -> Gone | None:
         row.advice if row and (row.to or not to) else None,
         beyond_table(module, removal.library),
     )
-    note = note_for(module, row, Milestone(library_of(to), since) if to and since else None)
-    return Gone(dotted, removal, message, to, row and row.code, row and row.helper, risk, note)
+    needs = needs_of(row, Milestone(library_of(to), since) if to and since else None)
+    record = recorded("names", row, name) if row and (is_stated or not to) else NOTHING_RECORDED
+    if removal.library == "Python":
+        record = Recorded(same=[f"collections.abc.{name}"])
+    elif to and not is_stated:
+        record = Recorded(same=[api.definition(to) or to])
+    elif row and row.risk:
+        record = record._replace(same=(), value=None)
+    code, helper, note = (row.code, row.helper, row.note) if row else (None, None, None)
+    return Gone(dotted, removal, message, to, code, helper, risk, note, needs, record)
 
 
 def _is_private(dotted: str) -> bool:
@@ -82,9 +95,10 @@ def _python_removal(module: Module) -> Milestone | None:
 
 
 def _stated_home(api: Api, row: Row, name: str) -> str | None:
-    assert row.to is not None
-    to = row.to.replace("*", name.removesuffix(row.name.removeprefix("*")) if "*" in row.name else name)
-    return to if library_of(to) not in LIBRARIES or api.exists(to) else api.new_home(to)
+    stem = name.removesuffix(row.name.removeprefix("*")) if "*" in row.name else name
+    named = (to.replace("*", stem) for to in row.successors)
+    homes = (to if library_of(to) not in LIBRARIES or api.exists(to) else api.new_home(to) for to in named)
+    return next(filter(None, homes), None)
 
 
 def _home_in_table(api: Api, dotted: str) -> str | None:

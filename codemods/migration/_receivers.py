@@ -28,11 +28,13 @@ from autofix.rules import (
     project_classes,
     qualified_name,
     statement,
+    text,
 )
 
 from ._api import Api, library_of
 from ._rows import Row
 from ._table import LIBRARIES
+from ._targets import api_for
 
 _AUTO_CLASSES = {
     "AutoModel": "transformers.PreTrainedModel",
@@ -136,6 +138,21 @@ def _trainer_arguments(node: ast.expr) -> Receiver:
         inside = enclosing(node, ast.ClassDef)
         holds_them = last_name(node) == "args" and bool(inside and inherits(inside, "transformers.*Callback"))
     return Receiver(("transformers.TrainingArguments",)) if holds_them else Receiver()
+
+
+def looks_like_cache(module: Module, node: ast.expr) -> bool:
+    """Some members are so particular to caches that the object's own class need not be seen."""
+    is_unseen = not any(project_classes(made.func) for made in creators(node) if isinstance(made, ast.Call))
+    is_named_so = any(word in text(node).lower() for word in ("cache", "past"))
+    return is_unseen and is_named_so and imports_library(module, "transformers")
+
+
+def is_cache(module: Module, access: ast.Attribute) -> bool:
+    """Whether a member is looked up in one of transformers' caches."""
+    classes = receiver_of(access.value, access.attr).classes
+    if not classes:
+        return not module.functions(access.attr) and looks_like_cache(module, access.value)
+    return any(name.endswith(".Cache") for dotted in classes for name in api_for(module).ancestors(dotted))
 
 
 def row_for(api: Api, candidates: Iterable[Row], classes: Iterable[str], method_name: str = "") -> Row | None:

@@ -26,6 +26,8 @@ class Row(NamedTuple):
     base: str | None = None
     drop: bool = False
     inert: Sequence[Any] = ()
+    except_in: str | None = None
+    only_with_file: str | None = None
     when_true: str | None = None
     field: str | None = None
     any_receiver: bool = False
@@ -34,6 +36,11 @@ class Row(NamedTuple):
     advice: str | None = None
     risk: str | None = None
     note: str | None = None
+
+    @property
+    def successors(self) -> list[str]:
+        """`to` may list alternatives, the best first."""
+        return self.to.split(" | ") if self.to else []
 
 
 @cache
@@ -66,14 +73,19 @@ def rows(kind: str, name: str, *, patterns: bool = False, mentioning: str = "") 
     return [_parsed(line) for key in keys for line in index.get(key, ()) if mentioning in line]
 
 
-@cache
-def _parsed(line: str) -> Row:
+def parsed_toml(content: str) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
 
-    ((name, owners),) = tomllib.loads(line).items()
+    tables: dict[str, Any] = tomllib.loads(content)
+    return tables
+
+
+@cache
+def _parsed(line: str) -> Row:
+    ((name, owners),) = parsed_toml(line).items()
     ((owner, fields),) = owners.items()
     return Row(name, owner, **fields)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache
 
-from autofix.rules import Module, imports_library, is_vendored, lower_bound_note, memoised, target_release
+from autofix.rules import Module, imports_library, is_vendored, memoised, target_release
 
 from ._api import Api, Milestone, Release, library_of
 from ._rows import Row, names_outside
@@ -61,9 +61,8 @@ def beyond_table(module: Module, library: str) -> str | None:
     return f"The target is newer than {Milestone(library, newest)}, the last release in the API table."
 
 
-def note_for(module: Module, row: Row | None, since: Milestone | None) -> str | None:
-    """The row's note, and whether the edit needs a higher lower bound than the project states."""
+def needs_of(row: Row | None, since: Milestone | None = None) -> dict[str, str]:
+    """The release from which an edit is right: the one that the row states, else the one that brought the successor."""
     if row and row.since:
-        since = milestone(library_of(row.owner), row.since)
-    bound = since and lower_bound_note(module, since.library, since.number)
-    return sentences(row.note if row else None, bound) or None
+        return {library_of(row.owner): row.since}
+    return {since.library: since.number} if since else {}

@@ -37,7 +37,7 @@ from autofix.rules import (
 )
 
 from ._rows import Row, row_names, rows
-from ._targets import note_for, sentences
+from ._targets import needs_of, sentences
 
 
 @rule(group="deprecated", words=("torch", "torchvision", "functorch"))
@@ -48,7 +48,7 @@ def check(module: Module) -> Iterator[Finding]:
         dotted = f"{row.owner}.{row.name}"
         for use in references_to(module, dotted) if has_reached(module, library, row.since or "0") else ():
             if not is_version_guarded(use):
-                yield _finding(module, use, row._replace(owner=library), dotted)
+                yield _finding(use, row._replace(owner=library), dotted)
 
 
 def _is_only_own(module: Module, name: str) -> bool:
@@ -58,14 +58,14 @@ def _is_only_own(module: Module, name: str) -> bool:
     return all(last_name(access.value) == "self" for access in module.attributes(name))
 
 
-def _finding(module: Module, use: ast.expr, row: Row, dotted: str) -> Finding:
+def _finding(use: ast.expr, row: Row, dotted: str) -> Finding:
     holder = parent(use)
     call = holder if isinstance(holder, ast.Call) and holder.func is use else None
     edits = _renamed(use, dotted, row.to) if row.to else _rewritten(call, row.code) if call and row.code else []
     return finding(
         use,
         sentences(f"`{dotted}` is deprecated.", row.advice or f"Use `{row.to}`."),
-        fix=fix("Use its successor.", *edits, note=note_for(module, row, None)),
+        fix=fix("Use its successor.", *edits, note=row.note, needs=needs_of(row)),
         probe=_probe(call or use, row.owner),
     )
 

@@ -26,6 +26,7 @@ from autofix.rules import (
     finding,
     fix,
     imported_paths,
+    importers,
     imports_library,
     inherits,
     is_vendored,
@@ -36,9 +37,9 @@ from autofix.rules import (
     operand,
     parent,
     probes,
-    project_classes,
     rename,
     rule,
+    span,
     text,
 )
 
@@ -46,7 +47,8 @@ from ._api import Milestone
 from ._attribute_edits import mend_attribute
 from ._calls import CONSTRUCTOR, Callee, keyword_removal
 from ._fields import siblings_with_field
-from ._receivers import Receiver, is_patched, object_holders, receiver_of, row_for
+from ._probes import with_old_member
+from ._receivers import Receiver, is_patched, looks_like_cache, object_holders, receiver_of, row_for
 from ._rows import Row, rows
 from ._targets import api_for, beyond_table, lost_words, reviewed_names, sentences, stated_removal
 
@@ -133,7 +135,11 @@ def _findings(module: Module, access: ast.Attribute, stores: list[ast.Attribute]
         probe = probes.effect(holds, f"the value reaches `{to}`", library=removal.library)
     else:
         mend = mend_attribute(module, access, receiver, row) if row else None
-        probe = probes.works(rf"^AttributeError.*\b{name}\b", library=removal.library)
+        holder = parent(access)
+        whole = holder if isinstance(holder, ast.Call) and holder.func is access else access
+        probe = probes.works(rf"^AttributeError.*\b{name}\b", at=span(whole), library=removal.library)
+        if mend and row:
+            probe = with_old_member(probe, access, row, "attributes" if row in rows("attributes", name) else "keywords")
     yield finding(access, message, fix=mend, probe=probe)
 
 
@@ -148,11 +154,8 @@ def _is_given(access: ast.Attribute) -> bool:
 
 
 def _guessed(module: Module, access: ast.Attribute) -> Receiver:
-    """Some names are so particular to one class that the object's own class need not be seen."""
     for row in rows("attributes", access.attr, mentioning="any_receiver"):
-        is_unseen = not any(project_classes(made.func) for made in creators(access.value) if isinstance(made, ast.Call))
-        is_cache = any(word in text(access.value).lower() for word in ("cache", "past"))
-        if is_unseen and is_cache and imports_library(module, "transformers"):
+        if looks_like_cache(module, access.value):
             return Receiver((row.owner,))
     return Receiver()
 
@@ -186,7 +189,12 @@ def _is_supplied_nearby(module: Module, access: ast.Attribute, receiver: Receive
         return True
     if receiver.exact and last_name(access.value) != "self":
         return False
-    for other in (module, *filter(None, map(module.project.module, imported_paths(module)))):
+    others = [module, *filter(None, map(module.project.module, imported_paths(module)))]
+    if not receiver.exact and _is_settings(receiver.classes[0]):
+        # The script that makes the object may be anywhere, and give it a class of its own.
+        for kind in dict.fromkeys((receiver.classes[0].rpartition(".")[2], "Seq2SeqTrainingArguments")):
+            others += importers(module, kind, holding=[f"{name}:", f"{name} :"]) or ()
+    for other in others:
         fields = [node for node in other.names(name) if isinstance(parent(node), ast.AnnAssign | ast.Assign)]
         classes = [parent(parent(node) or node) for node in fields] + [parent(f) for f in other.functions(name)]
         if any(isinstance(holder, ast.ClassDef) and _derives_from(module, holder, receiver) for holder in classes):

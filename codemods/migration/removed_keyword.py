@@ -1,7 +1,8 @@
 """A keyword, a recipe's key or a launch script's flag is one that the target release has renamed or removed.
 
 The name is followed to where it is written: through `**` dicts and subclasses, into the YAML and JSON files that
-`HfArgumentParser` or `TrlParser` reads, and into the shell scripts that start the script.
+`HfArgumentParser` or `TrlParser` reads, and into the shell scripts that start the script. Recipes and flags that
+nothing ties to a script count too, if a parser of the project took every one of their options.
 
 ## Example
 
@@ -12,7 +13,8 @@ The name is followed to where it is written: through `**` dicts and subclasses, 
 
 Safe for a rename, and for dropping an option that had no effect on training. An option that the script itself reads is
 declared as a field of a subclass instead. Unsafe where dropping it changes what is computed, as with
-`max_prompt_length`. A keyword with no reviewed row is reported with the release that removed it.
+`max_prompt_length`, and in a recipe that no command names.
+A keyword with no reviewed row is reported with the release that removed it.
 """
 
 from __future__ import annotations
@@ -24,10 +26,12 @@ from autofix.rules import (
     Finding,
     Module,
     Probe,
+    document_of,
     field_names,
     finding,
     is_parsed,
     is_version_guarded,
+    last_name,
     parent,
     parsed_objects,
     probes,
@@ -37,8 +41,10 @@ from autofix.rules import (
 )
 
 from ._calls import CONSTRUCTOR, Refused, callee_of, may_be_affected, refused_keywords
-from ._keyword_edits import mend_keyword
-from ._receivers import has_unseen_base
+from ._keyword_edits import Mend, mend_keyword
+from ._probes import with_same_settings
+from ._receivers import has_unseen_base, is_patched
+from ._strays import refused_in_strays
 from ._targets import api_for, beyond_table, sentences
 
 _ERRORS = (
@@ -47,6 +53,7 @@ _ERRORS = (
     r"(keys|arguments) are not used by the HfArgumentParser",
     r"BuilderConfig .* doesn't have a",
 )
+_UNCLAIMED = "Nothing shows which script is given these options; they are just those that this parser took."
 
 
 @rule(group="migration", errors=_ERRORS)
@@ -64,12 +71,22 @@ def check(module: Module) -> Iterator[Finding]:
                 continue
             seen.add(key)
             yield _finding(module, refused)
+    for refused in refused_in_strays(module):
+        if refused.entry.key not in seen and not is_patched(module, refused.row):
+            seen.add(refused.entry.key)
+            found = _finding(module, refused)
+            mend = found.fix and found.fix._replace(risk=sentences(_UNCLAIMED, found.fix.risk))
+            # The verifier can give a script any recipe, but only the flags of a command that starts it.
+            is_flag = document_of(refused.entry.key).language == "shell"
+            yield found._replace(fix=mend, probe=None if is_flag else found.probe)
 
 
 def _is_taken_elsewhere(module: Module, refused: Refused) -> bool:
-    """Whether another dataclass of the same parser may have the field."""
+    """Whether another dataclass of the same parser may have the field, or the parser takes the flag itself."""
     if not is_parsed(refused.call):
         return False
+    if refused.entry.name == "config" and last_name(parent(refused.call)) == "parse_args_and_config":
+        return True
     siblings = [other for other in parsed_objects(module) if parent(other) is parent(refused.call)]
     return any(_may_take(module, other, refused.entry.name) for other in siblings)
 
@@ -91,11 +108,14 @@ def _finding(module: Module, refused: Refused) -> Finding:
         row.advice if row else None,
         beyond_table(module, removal.library),
     )
-    mend = mend_keyword(module, refused, row) if row else None
+    mend, treatment = mend_keyword(module, refused, row) if row else Mend()
     place = parent(call) if is_parsed(call) else call
     assert place is not None
     related = [] if parent(entry.key) is call else [(place, f"It reaches `{callee.label}` here.")]
-    return finding(entry.key, message, fix=mend, related=related, probe=_probe(refused, place))
+    probe = _probe(refused, place)
+    if mend and row and treatment:
+        probe = with_same_settings(probe, refused, row, treatment)
+    return finding(entry.key, message, fix=mend, related=related, probe=probe)
 
 
 def _probe(refused: Refused, place: ast.AST) -> Probe:

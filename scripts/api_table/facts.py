@@ -77,7 +77,7 @@ class _Reader:
 
     def read(self, tree: ast.Module) -> None:
         facts = self.facts
-        for node in _statements(tree.body):
+        for node in statements(tree.body):
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     root = alias.name.partition(".")[0]
@@ -89,9 +89,9 @@ class _Reader:
                 facts.functions.setdefault(node.name, set()).update(self._keywords(node))
                 if node.name == "__getattr__":
                     facts.strings.update(_strings(node))
-                for inner in _statements(node.body):
+                for inner in statements(node.body):
                     facts.values.update(inner.names if isinstance(inner, ast.Global) else ())
-                    facts.set_from_outside.update(t.attr for t in _targets(inner) if isinstance(t, ast.Attribute))
+                    facts.set_from_outside.update(t.attr for t in targets(inner) if isinstance(t, ast.Attribute))
             elif isinstance(node, ast.ClassDef):
                 self._class(node, facts.classes.setdefault(node.name, ClassFacts()))
             else:
@@ -112,7 +112,7 @@ class _Reader:
     def _other(self, node: ast.stmt) -> None:
         facts = self.facts
         value = getattr(node, "value", None)
-        for target in _targets(node):
+        for target in targets(node):
             if isinstance(target, ast.Attribute):
                 facts.set_from_outside.add(target.attr)
             elif not isinstance(target, ast.Name):
@@ -121,7 +121,7 @@ class _Reader:
                 facts.aliases.setdefault(target.id, f"{self.module}.{origin}")
             else:
                 facts.values.add(target.id)
-        head = value.func if isinstance(node, ast.Expr) and isinstance(value, ast.Call) else next(_targets(node), None)
+        head = value.func if isinstance(node, ast.Expr) and isinstance(value, ast.Call) else next(targets(node), None)
         while isinstance(head, ast.Attribute | ast.Subscript | ast.Call):
             head = head.func if isinstance(head, ast.Call) else head.value
         subject = head.id if isinstance(head, ast.Name) and value else ""
@@ -139,14 +139,14 @@ class _Reader:
             facts.bases.append(_dotted(base.value if isinstance(base, ast.Subscript) else base) or "?")
         decorators = set(map(_last_name, node.decorator_list))
         fields = {BASE_KEYWORDS}
-        for statement in _statements(node.body):
+        for statement in statements(node.body):
             if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef):
                 self._method(statement, facts)
             elif isinstance(statement, ast.ClassDef):
                 facts.attributes.add(statement.name)
             elif isinstance(statement, ast.Import | ast.ImportFrom):
                 facts.attributes.update(alias.asname or alias.name for alias in statement.names)
-            for target in _targets(statement):
+            for target in targets(statement):
                 if isinstance(target, ast.Name):
                     facts.attributes.add(target.id)
                     fields.update([target.id] if isinstance(statement, ast.AnnAssign) else ())
@@ -167,8 +167,8 @@ class _Reader:
             facts.methods.setdefault(node.name, set()).update(self._keywords(node) - {"self", "cls"})
         if node.name in ("__getattr__", "__getattribute__"):
             facts.attributes.add(ANY_MEMBER)
-        for statement in _statements(node.body):
-            for target in _targets(statement):
+        for statement in statements(node.body):
+            for target in targets(statement):
                 if isinstance(target, ast.Attribute) and _dotted(target.value) in ("self", "cls"):
                     facts.attributes.add(ANY_ATTRIBUTE if target.attr == "__dict__" else target.attr)
                 elif isinstance(target, ast.Attribute):
@@ -209,7 +209,7 @@ def _only_forwards(function: ast.FunctionDef | ast.AsyncFunctionDef, name: str) 
     return uses == forwards == 1
 
 
-def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+def statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     """The statements of one scope, on every branch."""
     for node in body:
         yield node
@@ -221,12 +221,12 @@ def _statements(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             ):
                 continue
             for handler in getattr(node, "handlers", ()):
-                yield from _statements(handler.body)
+                yield from statements(handler.body)
             for part in ("body", "orelse", "finalbody"):
-                yield from _statements(getattr(node, part, []))
+                yield from statements(getattr(node, part, []))
 
 
-def _targets(node: ast.stmt) -> Iterator[ast.expr]:
+def targets(node: ast.stmt) -> Iterator[ast.expr]:
     if isinstance(node, ast.Assign):
         pending = list(node.targets)
     elif isinstance(node, ast.AnnAssign | ast.AugAssign | ast.For):

@@ -54,6 +54,16 @@ def download(library: str, folder: Path) -> dict[str, Path]:
     return dict(reversed(wheels.items()))
 
 
+def fetch(library: str, version: str, folder: Path) -> Path:
+    pattern = f"{library}-{version}-*.whl"
+    for options in PLATFORMS if library in COMPILED else [()]:
+        if not any(folder.glob(pattern)):
+            _pip("download", "--no-deps", "--dest", str(folder), *options, f"{library}=={version}")
+    if wheel := next(folder.glob(pattern), None):
+        return wheel
+    raise SystemExit(f"pip could not download {library} {version}")
+
+
 def _pip(*arguments: str) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "pip", *arguments, "--only-binary=:all:", "--ignore-requires-python"]
     return subprocess.run(command, capture_output=True, text=True, check=False)

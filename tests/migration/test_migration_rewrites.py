@@ -99,12 +99,100 @@ def test_reported_without_an_edit(mend, code):
         "from other import Mixin\nfrom transformers import Trainer\nclass T(Mixin, Trainer): ...\nT(tokenizer=1)\n",
         "from transformers import Trainer\nclass T(Trainer):\n    def f(self, t):\n        self.tokenizer = t\n"
         "        return self.tokenizer\n",
+        "from transformers import AutoConfig\nAutoConfig.from_pretrained('m', use_flash_attention_2=True)\n",
         "from transformers import AutoModel\nAutoModel.from_pretrained('m').generate()\n",
         "from transformers import PreTrainedModel\ndef f(model: PreTrainedModel):\n    model.generate()\n",
     ],
 )
 def test_silent(mend, code):
     assert mend(code)[1] == []
+
+
+INT8 = "from peft import prepare_model_for_int8_training as prepare\n"
+TRAINER = "import os\nfrom transformers import Trainer\ntrainer = Trainer()\n"
+HAS_STATE = 'os.path.isfile(os.path.join(a.path, "trainer_state.json"))'
+
+
+@pytest.mark.parametrize(
+    ("code", "written", "safety"),
+    [
+        (INT8 + "prepare(m, 'lm_head', False)\n", "prepare(m, False)", "safe"),
+        (INT8 + "prepare(m, output_embedding_layer_name='proj_out')\n", "prepare(m)", "unsafe"),
+        (INT8 + "prepare(m, flag)\n", "prepare(m, flag)", "unsafe"),
+        (INT8 + "prepare(m, use_gradient_checkpointing=flag)\n", "(m, use_gradient_checkpointing=flag)", "safe"),
+        ("import torch\nsums = torch._utils._accumulate\nsums(x, **{'fn': max})\n", "{'func': max}", "safe"),
+        ("from transformers.activations import swish\nKINDS = {'swish': swish}\n", "silu as swish", "safe"),
+        ("from numpy import Inf, infty\nInf - infty\n", "import inf\ninf - inf", "safe"),
+        ("from transformers import ViTFeatureExtractor\nViTFeatureExtractor()\n", "ViTImageProcessorPil()", "safe"),
+        ("from trl import SFTConfig\nSFTConfig(max_seq_length=None)\n", "(max_length=None)", "unsafe"),
+        (TRAINER + "trainer.train(model_path=a.path)\n", f"=a.path if a.path and {HAS_STATE} else None", "safe"),
+        (TRAINER + "trainer.train(model_path=a.path if a.go else None)\n", f"if a.go and {HAS_STATE} else", "safe"),
+        (TRAINER + "trainer.train(model_path='out/checkpoint-5')\n", "checkpoint='out/checkpoint-5')", "safe"),
+        (TRAINER + "trainer.train(model_path=newest())\n", "checkpoint=newest())", "unsafe"),
+    ],
+)
+def test_successor_that_differs(mend, code, written, safety):
+    after, (result,) = mend(code)
+    assert written in after
+    assert result.fix.safety == safety
+
+
+def test_unset_length_is_dropped_for_a_release_in_which_it_meant_the_default(mend):
+    code = "from trl import SFTConfig\nSFTConfig(max_seq_length=None)\n"
+    assert "SFTConfig()" in mend(code, {"requirements.txt": "trl>=0.12\n"})[0]
+
+
+def test_fix_of_one_name_says_that_the_import_still_fails(mend):
+    code = "from trl import PPOv2Trainer, set_seed\nset_seed(PPOv2Trainer)\n"
+    (note,) = [result.fix.note for result in mend(code)[1] if result.fix]
+    assert "still fails until `PPOv2Trainer` is replaced" in note
+
+
+@pytest.mark.parametrize(
+    ("launcher", "safety"),
+    [
+        ('ARGS=(\n  --output_dir out\n  --no_cuda\n)\npython train.py "${ARGS[@]}"\n', "safe"),
+        ('A="--output_dir out"\nA+=" --no_cuda"\nA="$A --seed 1"\npython train.py ${A}\n', "safe"),
+        ('export CMD="train.py --output_dir out --no_cuda"\nsrun bash -c "python $CMD" | tee log\n', "safe"),
+        ("torchrun --nnodes 1 $SCRIPT --output_dir out --seed 1 --bf16 --no_cuda\n", "unsafe"),
+        ("torchrun $SCRIPT --output_dir out --colour red --seed 1 --bf16 --fp16 --no_cuda\n", None),
+        ("python other.py --output_dir out --seed 1 --bf16 --no_cuda\n", None),
+        ("other-tool --output_dir out --seed 1 --bf16 --no_cuda\n", None),
+    ],
+)
+def test_flags_of_a_launch_script(mend, tmp_path, launcher, safety):
+    code = ARGUMENTS + "from transformers import HfArgumentParser\n"
+    code += "HfArgumentParser(TrainingArguments).parse_args_into_dataclasses()\n"
+    findings = mend(code, {"run.sh": launcher, "other.py": ""})[1]
+    assert [result.fix.safety for result in findings] == [safety] * bool(safety)
+    assert (tmp_path / "run.sh").read_text() == (launcher.replace("no_cuda", "use_cpu") if safety else launcher)
+
+
+def test_field_that_the_calling_script_declares_again(mend):
+    code = "from transformers import Trainer\nclass T(Trainer):\n    def f(self):\n        return self.args.no_cuda\n"
+    script = ARGUMENTS + "class Own(TrainingArguments):\n    no_cuda: bool = False\n"
+    assert mend(code, {"run.py": script}) == (code, [])
+
+
+def test_moved_function_that_lost_a_keyword_says_so(mend):
+    code = "from transformers.deepspeed import deepspeed_init\ndeepspeed_init(1, 2, resume_from_checkpoint=3)\n"
+    notes = [result.fix.note for result in mend(code)[1] if result.fix]
+    assert "takes no `resume_from_checkpoint`" in notes[0]
+
+
+def test_read_of_an_option_names_its_new_default(mend):
+    (result,) = mend("from trl import ModelConfig\nModelConfig().torch_dtype\n")[1]
+    assert "now 'float32', not None" in result.fix.note
+
+
+def test_flag_stays_if_the_entry_script_reads_it(mend, tmp_path):
+    parsing = "from transformers import HfArgumentParser, TrainingArguments\n"
+    parsing += "def parse():\n    return HfArgumentParser(TrainingArguments).parse_args_into_dataclasses()\n"
+    launcher = "python train.py --overwrite_output_dir\n"
+    code = "from options import parse\nfor args in parse():\n    print(args.overwrite_output_dir)\n"
+    mend(code, {"options.py": parsing, "run.sh": launcher})
+    assert (tmp_path / "run.sh").read_text() == launcher
+    assert "overwrite_output_dir: bool = False" in (tmp_path / "options.py").read_text()
 
 
 def test_import_that_another_module_takes_is_kept(mend):
@@ -169,5 +257,9 @@ def test_deprecated_names_are_off_by_default_and_keep_their_value(mend, tmp_path
     """)
     assert mend(code, select=None) == (code, [])
     report = run([tmp_path], Options(select=["deprecated"], verify=True, cache=False), write=True, verifier=verifier)
-    assert [result.verdict.status if result.fix else None for result in report.findings] == ["checked", "checked", None]
+    assert [result.verdict.status if result.fix else None for result in report.findings] == [
+        "checked",
+        "confirmed",
+        None,
+    ]
     assert "torch.linalg.multi_dot([outer, outer, outer])" in (tmp_path / "train.py").read_text()

@@ -1,0 +1,133 @@
+"""Gives a probe the oracle that the records of the old releases allow. Without a record it stays as it is."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from autofix.rules import UNKNOWN, Entry, Probe, Span, constant, is_parsed, keywords, parent, probes, span
+
+from ._calls import Refused
+from ._names import Gone
+from ._recorded import Recorded, example_for, recorded
+from ._rows import Row
+from ._signatures import UNCHANGED, Adaptation, changed_defaults, meant_arguments, signature_of
+
+_ORACLES = f"{__package__}._oracles"
+_RESTORABLE = ("seen_tokens", "_seen_tokens", "get_usable_length", "from_legacy_cache", "to_legacy_cache")
+
+
+class Replaced(NamedTuple):
+    """A removed name and the uses that a fix rewrites. `local` is what it was imported as; `lost` is None if unused."""
+
+    name: str
+    lost: Gone | None
+    uses: Sequence[ast.expr] = ()
+    local: str | None = None
+    fitted: Adaptation = UNCHANGED
+
+
+def with_same_meaning(probe: Probe, replaced: Sequence[Replaced]) -> Probe:
+    subjects: list[dict[str, Any]] = []
+    spans: dict[str, Span] = {}
+    calls: dict[str, Mapping[str, str]] = {}
+    for name, lost, uses, local, fitted in replaced:
+        known = _known(name, lost.record) if lost else {"claim": f"nothing refers to `{name}`"}
+        if known is None:
+            return probe
+        places = {
+            f"use {len(spans) + index}": span(use) for index, use in enumerate(uses) if parent(use) not in fitted.heirs
+        }
+        spans |= places
+        subjects += [{**known, "local": local, "places": list(places)}] if local or places or not fitted.heirs else []
+        subjects += [{**known, "local": heir.name, "places": [], "is_heir": True} for heir in fitted.heirs]
+        for call in fitted.calls if lost else ():
+            assert lost is not None
+            calls[f"call {len(spans)}"] = meant_arguments(call, lost.record)
+            spans[f"call {len(spans)}"] = span(call)
+    oracle: probes.Oracle = "old-release" if any("value" in subject for subject in subjects) else "same-definition"
+    return probes.against(
+        probe, oracle, watching=f"{_ORACLES}.names:stand_for", spans=spans, subjects=subjects, calls=calls
+    )
+
+
+def _known(name: str, record: Recorded) -> dict[str, Any] | None:
+    if record.value is not None:
+        claim = f"what stands for `{name}` gives what it gave in {record.release}"
+        return {"claim": claim, "example": example_for(name) or "it", "value": record.value}
+    if record.same:
+        return {"claim": f"what stands for `{name}` is the definition that it led to", "same": list(record.same)}
+    return None
+
+
+def with_same_settings(probe: Probe, refused: Refused, row: Row, treatment: str) -> Probe:
+    """`treatment` says whether the option is to be `ignored`, `kept` as a field, or `renamed`."""
+    record, entry = recorded("keywords", row), refused.entry
+    is_renamed = treatment == "renamed"
+    choices = [None if word == "None" else word for word in row.when_true.split("/")] if row.when_true else None
+    if is_renamed and (row.risk or not record.successor or (choices and choices[0] not in record.choices)):
+        return probe
+    meaning: dict[str, Any] = {
+        "name": entry.name,
+        "successor": record.successor if is_renamed else None,
+        "choices": choices,
+        "file": row.only_with_file,
+        "is_kept": treatment == "kept",
+    }
+    if is_parsed(refused.call):
+        value = _written(entry)
+        if entry.overridden or (value is UNKNOWN and treatment != "ignored"):
+            return probe
+        others = {each.name: _written(each) for each in keywords(refused.call).all if not each.overridden}
+        numbers = {name: held for name, held in others.items() if isinstance(held, int) and name != entry.name}
+        meaning |= {"value": None if value is UNKNOWN else value, "others": numbers}
+        return probes.against(probe, "effective-settings", watching=f"{_ORACLES}.keywords:expect_setting", **meaning)
+    changing = [] if parent(entry.key) is refused.call else [rf"\['({entry.name}|{row.to})'\]", r"\.keys\(\)$"]
+    return probes.against(
+        probe,
+        "effective-settings",
+        reference=f"{_ORACLES}.keywords:accept_keyword",
+        watching=f"{_ORACLES}.keywords:show_arguments",
+        changing=[*changing, *([r"\.__class__$", "^Script", "^dataclass$"] if treatment == "kept" else [])],
+        **meaning,
+    )
+
+
+def _written(entry: Entry) -> Any:
+    value = constant(entry.value)
+    return value if value is None or isinstance(value, str | int | float) else UNKNOWN
+
+
+def with_old_member(probe: Probe, access: ast.Attribute, row: Row, kind: str) -> Probe:
+    """`kind` is that of the row: a dataclass's attributes are its keywords."""
+    record, spans = recorded(kind, row), {"receiver": span(access.value)}
+    if row.helper:
+        known = _known(row.name, record)
+        subjects = [{**known, "places": ["helper"]}] if known else []
+        watching, spans = f"{_ORACLES}.names:stand_for", {"helper": span(access)}
+        return probes.against(probe, "old-release", watching=watching, spans=spans, subjects=subjects, calls={})
+    if row.name in _RESTORABLE:
+        reference = f"{_ORACLES}.attributes:restore_member"
+        changing = [r"\.layer_class_to_replicate$"]  # A cache that is made with its layers adds no more.
+        return probes.against(probe, "lenient-run", reference=reference, spans=spans, changing=changing, name=row.name)
+    successor = record.successor or next((dotted.rpartition(".")[2] for dotted in record.same), None)
+    if successor is None or row.risk:
+        return probe
+    defaults = changed_defaults(signature_of(record.was[0]), signature_of(record.now)) if record.now else {}
+    return probes.against(
+        probe,
+        "same-definition",
+        reference=f"{_ORACLES}.attributes:forward_member",
+        spans=spans,
+        name=row.name,
+        successor=successor,
+        chosen=next(iter(record.choices), None),
+        defaults={name: ast.literal_eval(source) for name, source in defaults.items()},
+    )
+
+
+def with_none_for_no_limit(probe: Probe, limit: ast.expr) -> Probe:
+    reference = f"{_ORACLES}.attributes:none_for_no_limit"
+    changing = [] if isinstance(parent(limit), ast.Compare) else ["^result$"]
+    return probes.against(probe, "old-release", reference=reference, spans={"limit": span(limit)}, changing=changing)

@@ -1,0 +1,255 @@
+"""Records what each reviewed row's name was in the last release that had it. See docs/api-table.md.
+
+This runs definitions out of the old wheels. With the wheels in the cache, it needs no network.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from api_table import installed, wheels
+from api_table.definitions import Wheel, written
+from autofix_codemods.migration._api import Api, Milestone, library_of
+from autofix_codemods.migration._oracles.portraits import outcome
+from autofix_codemods.migration._recorded import example_for
+from autofix_codemods.migration._rows import Row, row_names, rows
+from autofix_codemods.migration._table import DATA, LIBRARIES, table_of
+
+from autofix.rules import name_matches
+
+TODAY = Api(lambda library: table_of(library).releases[-1])
+# The last NumPy that had each removed name. 1.22 has no wheel for today's Python.
+LAST_NUMPY = {"1.24": "1.23.5", "2.0": "1.26.4", "2.4": "2.3.5"}
+Record = dict[str, Any]
+
+
+class Recorder:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.wheel = cache(lambda library, version: Wheel(wheels.fetch(library, version, folder)))
+
+    def today(self, library: str) -> Wheel:
+        return self.wheel(library, _versions(library)[-1])
+
+    def last_before(self, removal: Milestone) -> Wheel:
+        releases = table_of(removal.library).releases
+        return self.wheel(removal.library, _versions(removal.library)[releases.index(removal.release) - 1])
+
+    def names(self) -> Iterator[tuple[str, Record]]:
+        mended = [row for row in _all("names") if row.to or row.code or row.helper]
+        for row in mended:
+            if library_of(row.owner) in LIBRARIES:
+                for name, homes in _homes(row).items():
+                    removal, dotted = max(homes, key=lambda pair: (_is_own(pair[1]), pair))
+                    successors = [to.replace("*", name.removesuffix(row.name[1:])) for to in row.successors]
+                    record = self._definition(row, self.last_before(removal), dotted, successors)
+                    origins = {TODAY.last_definition(home) for _, home in homes}
+                    if "value" not in record and any(_definition_today(to) & origins for to in successors):
+                        record["same"] = successors
+                    yield f"{row.owner}.{name}", record
+        for removed, version in LAST_NUMPY.items():
+            chosen = [row for row in mended if row.owner == "numpy" and row.removed == removed]
+            for row, record in zip(chosen, self._on_numpy(version, chosen), strict=True):
+                yield f"numpy.{row.name}", record | self._signatures(record.pop("was", []), row.successors)
+
+    def attributes(self) -> Iterator[tuple[str, Record]]:
+        for row in _all("attributes"):
+            if row.to or row.helper:
+                owner = _concrete(row.owner)
+                wheel = self.last_before(_stated(row) or TODAY.member_removal(owner, row.name))
+                successors = [f"{owner}.{row.to}"] if row.to else []
+                yield f"{row.owner}.{row.name}", self._definition(row, wheel, f"{owner}.{row.name}", successors)
+
+    def keywords(self) -> Iterator[tuple[str, Record]]:
+        for row in _all("keywords"):
+            if row.to or row.drop or row.inert:
+                removal, owner = _last_taker(row)
+                yield f"{row.owner}.{row.name}", self._keyword(row, self.last_before(removal), owner)
+
+    def _definition(self, row: Row, wheel: Wheel, dotted: str, successors: list[str]) -> Record:
+        record: Record = {"release": f"{wheel.library} {wheel.version}"}
+        found, name = wheel.definition(dotted), dotted.rpartition(".")[2]
+        source = ast.unparse(found.node).replace(name, "", 1) if found else ""
+        if example := example_for(name):
+            record["value"] = outcome(example, wheel.value(dotted), partial(_Holder, wheel, dotted.rpartition(".")[0]))
+        elif row.code or str(row.to).startswith(("math.", "builtins.")):
+            record["value"] = outcome("it", wheel.value(dotted), SimpleNamespace)
+        elif any(_mentions(source, to.rpartition(".")[2]) for to in successors):
+            record["same"] = successors
+        earlier = [each.signature(dotted) for each in self._with_other_keywords(wheel, dotted)]
+        was = [written(signature) for signature in (wheel.signature(dotted), *earlier) if signature]
+        return record | self._signatures(was, successors)
+
+    def _with_other_keywords(self, last: Wheel, dotted: str) -> Iterator[Wheel]:
+        """Newest first, each earlier release after which a function's keywords changed."""
+        table = table_of(last.library)
+        module, _, name = (last.api.definition(dotted) or dotted).rpartition(".")
+        spans = [releases for _, releases in table.entries(module, f"{name}(")]
+        for index in reversed(range(_versions(last.library).index(last.version))):
+            if len({releases >> index & 3 for releases in spans} & {1, 2}) and any(r >> index & 1 for r in spans):
+                yield self.wheel(last.library, _versions(last.library)[index])
+
+    def _signatures(self, was: list[str], successors: list[str]) -> Record:
+        """Only where they differ. A signature that hands everything on says nothing."""
+        was = [signature for signature in dict.fromkeys(was) if signature != "*args, **kwargs"]
+        now = next(filter(None, map(self._signature_today, successors)), None) if was else None
+        return {"was": was, "now": now} if now is not None and was != [now] else {}
+
+    def _signature_today(self, dotted: str) -> str | None:
+        if library_of(dotted) not in LIBRARIES:
+            return installed.signature(installed.load(dotted))
+        signature = self.today(library_of(dotted)).signature(dotted)
+        return signature and written(signature)
+
+    def _on_numpy(self, version: str, chosen: list[Row]) -> list[Record]:
+        asked = json.dumps({f"numpy.{row.name}": example_for(row.name) for row in chosen})
+        with tempfile.TemporaryDirectory() as folder:
+            zipfile.ZipFile(wheels.fetch("numpy", version, self.folder)).extractall(folder)
+            printed = subprocess.check_output([sys.executable, installed.__file__, folder, asked])
+        return [{"release": f"numpy {version}", **record} for record in json.loads(printed)]
+
+    def _keyword(self, row: Row, wheel: Wheel, owner: str) -> Record:
+        record: Record = {"release": f"{wheel.library} {wheel.version}"}
+        record["default"] = _default(wheel.signature(owner), row.name)
+        if row.to:
+            record["default_now"] = _default(self.today(wheel.library).signature(owner), row.to)
+            ties = "\n".join(tie for new in _spellings(row) for tie in _ties(wheel, row.name, new))
+            arrival = TODAY.declared(owner, "__init__", row.to)[1]
+            if ties or (arrival and arrival == _last_taker(row)[0]):
+                record["successor"] = row.to
+                choices = (row.when_true or "").split("/")
+                record["choices"] = [word for word in choices if word == row.name or _mentions(ties.lower(), word)]
+        return {key: held for key, held in record.items() if held}
+
+
+class _Holder(SimpleNamespace):
+    """Has the old class's other methods too."""
+
+    def __init__(self, wheel: Wheel, owner: str, **attributes: Any) -> None:
+        super().__init__(_wheel=wheel, _owner=owner, **attributes)
+
+    def __getattr__(self, name: str) -> Any:
+        if not self._wheel.api.is_class(self._owner):
+            raise AttributeError(name)
+        return self._wheel.value(f"{self._owner}.{name}").__get__(self)
+
+
+def _all(kind: str) -> list[Row]:
+    return [row for name in row_names(kind) for row in rows(kind, name)]
+
+
+@cache
+def _versions(library: str) -> list[str]:
+    return json.loads((DATA / f"{library}.json").read_bytes())["releases"]
+
+
+@cache
+def _everything(library: str) -> dict[str, list[str]]:
+    """Each name that a module of the library ever offered, with the dotted names."""
+    table, found = table_of(library), {}
+    for owner in table.owners():
+        if table.having(owner, "/"):
+            for name in {re.match(r"\w*", entry)[0] for entry, _ in table.entries(owner, "")} - {""}:
+                found.setdefault(name, []).append(f"{owner}.{name}")
+    return found
+
+
+def _matching(pattern: str) -> list[str]:
+    everything = _everything(library_of(pattern))
+    names = (name for name in sorted(everything) if fnmatchcase(name, pattern.rpartition(".")[2]))
+    return [dotted for name in names for dotted in everything[name] if name_matches(dotted, pattern)]
+
+
+def _concrete(pattern: str) -> str:
+    return next(filter(TODAY.exists, _matching(pattern)))
+
+
+def _homes(row: Row) -> dict[str, list[tuple[Milestone, str]]]:
+    """For each name that the row fits, the dotted names that are gone."""
+    found: dict[str, list[tuple[Milestone, str]]] = {}
+    for dotted in _matching(f"{row.owner}.{row.name}"):
+        if removal := TODAY.removal(dotted):
+            found.setdefault(dotted.rpartition(".")[2], []).append((removal, dotted))
+    return found
+
+
+def _is_own(dotted: str) -> bool:
+    return TODAY.last_definition(dotted) == dotted
+
+
+def _definition_today(dotted: str) -> set[str]:
+    return {dotted, TODAY.definition(dotted) or dotted}
+
+
+def _stated(row: Row) -> Milestone | None:
+    return Milestone(library_of(row.owner), tuple(map(int, row.removed.split(".")))) if row.removed else None
+
+
+def _last_taker(row: Row) -> tuple[Milestone, str]:
+    owners = _matching(row.owner)
+    if removal := _stated(row):
+        return removal, owners[0] if owners else row.owner
+    return max((removal, owner) for owner in owners if (removal := TODAY.keyword_removal(owner, row.name)))
+
+
+def _mentions(source: str, word: str) -> bool:
+    return bool(word and re.search(rf"\b{word}\b", source))
+
+
+def _default(signature: ast.arguments | None, name: str) -> str | None:
+    if signature is None:
+        return None
+    plain = ast.parse(f"lambda {written(signature)}: 0", mode="eval").body.args
+    pairs = (*zip(plain.args[::-1], plain.defaults[::-1], strict=False), *zip(plain.kwonlyargs, plain.kw_defaults))  # noqa: B905
+    return next((ast.unparse(default) for parameter, default in pairs if parameter.arg == name and default), None)
+
+
+def _spellings(row: Row) -> list[str]:
+    """The successor, and its own earlier names."""
+    alike = (other for other in _all("keywords") if (other.owner, other.to) == (row.owner, row.to))
+    return [str(row.to), *(other.name for other in alike if other is not row and not other.when_true)]
+
+
+def _ties(wheel: Wheel, old: str, new: str) -> Iterator[str]:
+    """The code with which a release hands a deprecated keyword on, or says what to use."""
+    for module in wheel.modules_with(old, new):
+        for node in ast.walk(wheel.tree(module)):
+            if isinstance(node, ast.If):
+                head = node.test
+            elif isinstance(node, ast.AnnAssign):
+                head = node.target
+            elif isinstance(node, ast.Call) and "deprecate" in getattr(node.func, "id", ""):
+                head = node
+            else:
+                continue
+            if _mentions(ast.unparse(head), old) and _mentions(source := ast.unparse(node), new):
+                yield source
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, required=True, help="a folder of your own for wheels")
+    parser.add_argument("--output", type=Path, default=DATA / "recorded.json")
+    arguments = parser.parse_args()
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    recorder = Recorder(arguments.cache)
+    kinds = {"names": recorder.names(), "attributes": recorder.attributes(), "keywords": recorder.keywords()}
+    lines = [f'"{kind} {key}": {json.dumps(record)}' for kind, records in kinds.items() for key, record in records]
+    arguments.output.write_text("{\n" + ",\n".join(sorted(lines)) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
