@@ -1,14 +1,20 @@
 """A model class never calls `post_init`, which from transformers 5.0 sets up what loading and tying need.
 
+That error hides two silent changes. The layer that `get_output_embeddings` returns is tied only if `_tied_weights_keys`
+says so. And `from_pretrained` no longer keeps what constructors put into parameters and buffers, so those that the
+checkpoint lacks are raw memory unless `_init_weights` sets them.
+
 ## Example
 
 `self.init_weights()` at the end of `__init__` becomes `self.post_init()`.
 
 ## Fix
 
-Safe where the constructor calls `init_weights`, which `post_init` calls in turn. Where it calls neither, the fault is
-found only if the class is loaded with `from_pretrained`, and adding the call is unsafe, because new layers then get the
-model's own initialisation.
+The fix also writes out the ties, and repeats in `_init_weights` what the constructors do; a tensor that is no
+buffer is made on the CPU. It is safe where the constructor calls `init_weights`, which `post_init` calls in turn, and
+unsafe where a tie or an initial value cannot be carried over; it then names what is left. Where the constructor calls
+neither, the fault is found only if the class is loaded with `from_pretrained` or stands in a table of classes to load,
+and adding the call is unsafe, because new layers then get the model's own initialisation.
 """
 
 from __future__ import annotations
@@ -17,73 +23,154 @@ import ast
 from collections.abc import Iterator
 
 from autofix.rules import (
+    Edits,
     Finding,
     Module,
+    Probe,
+    access_path,
+    callees,
+    class_of_self,
     crash_error,
     finding,
     fix,
-    importers,
     insert_after,
     is_version_guarded,
     is_within,
-    lower_bound_note,
+    last_name,
     method,
+    origins_within,
     own_nodes,
+    owner_of,
     probes,
-    project_classes,
     rename,
+    replace,
     rule,
     span,
+    text,
 )
 
-from ._models import constructor, model_classes, own_calls
+from ._initialisation import Initialisation, restored_initialisation
+from ._models import (
+    Mend,
+    as_before_5,
+    constructor,
+    is_listed,
+    loading_calls,
+    loads,
+    may_be_loaded,
+    model_classes,
+    own_calls,
+)
+from ._ties import KEYS, restored_ties
 
 _ERROR = r"AttributeError.*all_tied_weights_keys"
+_APPLIED = r"TypeError.*init_weights\(\) takes 1 positional argument"
+_IS_SET_UP = "hasattr(self, 'all_tied_weights_keys')"
 
 
-@rule(group="migration", words=("init_weights", "PreTrainedModel", "config_class"), errors=(_ERROR,))
+@rule(
+    group="migration",
+    words=("init_weights", "PreTrainedModel", "config_class", "transformers"),
+    errors=(_ERROR, _APPLIED),
+)
 def check(module: Module) -> Iterator[Finding]:
     for definition in model_classes(module, "5.0"):
         initialiser = constructor(definition)
-        if initialiser is None or own_calls(definition, "post_init") or _takes_care_itself(module, definition):
+        if initialiser is None or _takes_care_itself(module, definition):
             continue
-        calls = own_calls(definition, "init_weights")
-        own = [call for call in calls if is_within(call, initialiser)]
-        note = lower_bound_note(module, "transformers", "4.13")
-        if len(own) == 1 and not own[0].args and not method(definition, "init_weights"):
-            if not is_version_guarded(own[0]):
-                yield finding(
-                    own[0],
-                    "From transformers 5.0, `init_weights` fails unless `post_init` has listed the tied weights.",
-                    fix=fix("Call `post_init`, which calls it.", rename(own[0].func, "post_init"), note=note),
-                    probe=probes.works(_ERROR, library="transformers", holds="hasattr(self, 'all_tied_weights_keys')"),
-                )
-        elif not any(call not in own for call in calls) and (loading := _loading_call(module, definition)):
-            is_plain = not own_nodes(initialiser, ast.Return)
-            yield finding(
-                initialiser,
-                f"From transformers 5.0, `{definition.name}.from_pretrained` fails unless `post_init` is called.",
-                fix=fix(
-                    "End `__init__` with `self.post_init()`.",
-                    insert_after(initialiser.body[-1], f"{initialiser.args.args[0].arg}.post_init()")
-                    if is_plain
-                    else None,
-                    risk="A model made from a config then gets the initial weights that `_init_weights` draws.",
-                    note=note,
-                ),
-                related=[(loading, "It is loaded here.")] if loading is not definition else [],
-                probe=probes.works(_ERROR, at=span(loading), library="transformers"),
-            )
+        if own_calls(definition, "post_init") or _through_helpers(initialiser, "post_init"):
+            continue
+        endings = [] if method(definition, "init_weights") else _old_endings(definition, initialiser)
+        if len(endings) == 1:
+            if not is_version_guarded(endings[0][0]):
+                yield _ends_the_old_way(definition, *endings[0])
+        elif all(is_within(call, initialiser) for call in own_calls(definition, "init_weights")):
+            yield from _never_set_up(definition, initialiser)
 
 
 def _takes_care_itself(module: Module, definition: ast.ClassDef) -> bool:
     return module.mentions("all_tied_weights_keys") or method(definition, "from_pretrained") is not None
 
 
-def _loading_call(module: Module, definition: ast.ClassDef) -> ast.AST | None:
-    for other in (module, *(importers(module, definition.name) or ())):
-        for call in other.calls("from_pretrained"):
-            if isinstance(call.func, ast.Attribute) and definition in project_classes(call.func.value):
-                return call
-    is_named = f"'{definition.name}'" in (crash_error(module) or "")
-    return definition if is_named else None
+def _through_helpers(initialiser: ast.FunctionDef, name: str) -> list[tuple[ast.Call, ast.Call]]:
+    """The constructor's calls of a function that is given the model, each with that function's call of a method."""
+    return [
+        (call, inner)
+        for call in own_nodes(initialiser, ast.Call)
+        if any(map(class_of_self, call.args))
+        for function in callees(call)
+        if not owner_of(function)
+        for inner in own_nodes(function, ast.Call)
+        if isinstance(inner.func, ast.Attribute) and inner.func.attr == name
+        if all(map(class_of_self, origins_within(inner.func.value, (call,))))
+    ]
+
+
+def _old_endings(definition: ast.ClassDef, initialiser: ast.FunctionDef) -> list[tuple[ast.Call, Edits]]:
+    """The constructor's calls that lead to `init_weights`, each with the edit that calls `post_init` instead."""
+    direct = [call for call in own_calls(definition, "init_weights") if is_within(call, initialiser) and not call.args]
+    pairs = [*((call, call) for call in direct), *_through_helpers(initialiser, "init_weights")]
+    found = [(call, rename(inner.func, "post_init")) for call, inner in pairs]
+    for call in own_calls(definition, "apply"):
+        if is_within(call, initialiser) and [access_path(given) for given in call.args] == [("self", "init_weights")]:
+            found.append((call, replace(call, f"{text(call.func).removesuffix('apply')}post_init()")))
+    return found
+
+
+def _ends_the_old_way(definition: ast.ClassDef, call: ast.Call, edits: Edits) -> Finding:
+    error = _APPLIED if last_name(call) == "apply" else _ERROR
+    return _finding(
+        definition,
+        call,
+        "From transformers 5.0, `init_weights` fails unless `post_init` has listed the tied weights.",
+        "Call `post_init`, which calls it.",
+        Mend((edits,)),
+        probes.works(error, library="transformers", holds=_IS_SET_UP),
+    )
+
+
+def _never_set_up(definition: ast.ClassDef, initialiser: ast.FunctionDef) -> Iterator[Finding]:
+    loading = next((call for call in loading_calls(definition) if loads(call, definition)), None)
+    if loading or is_listed(definition) or f"'{definition.name}'" in (crash_error(definition) or ""):
+        code = f"{initialiser.args.args[0].arg}.post_init()"
+        edits = None if own_nodes(initialiser, ast.Return) else insert_after(initialiser.body[-1], code)
+        yield _finding(
+            definition,
+            initialiser,
+            f"From transformers 5.0, `{definition.name}.from_pretrained` fails unless `post_init` is called.",
+            "End `__init__` with `self.post_init()`.",
+            Mend((edits,), ("A model made from a config then gets the initial weights that `_init_weights` draws.",)),
+            probes.works(_ERROR, at=span(loading), library="transformers")
+            if loading
+            else probes.effect(_IS_SET_UP, "the model can be loaded", at=span(initialiser.body[-1]), when="return"),
+            loading,
+        )
+
+
+def _finding(
+    definition: ast.ClassDef,
+    at: ast.AST,
+    message: str,
+    summary: str,
+    mend: Mend,
+    probe: Probe,
+    loading: ast.Call | None = None,
+) -> Finding:
+    ties, tying = restored_ties(definition)
+    weights = restored_initialisation(definition) if may_be_loaded(definition) else Initialisation(Mend(), {})
+    if not tying.doubts and not weights.mend.doubts:
+        probe = as_before_5(probe, definition, weights.tensors, ties=True)
+    mend += tying + weights.mend
+    notes = [f"`{KEYS}` keeps `{next(iter(ties))}` tied."] if ties else []
+    if shared := [source for source in ties.values() if source.endswith("bias")]:
+        notes.append(f"A checkpoint has to hold `{shared[0]}`.")
+    if weights.tensors:
+        notes.append(f"`_init_weights` sets what a checkpoint lacks of `{'`, `'.join(weights.tensors)}`.")
+    needs = {"transformers": "5.0" if ties or weights.tensors else "4.13"}
+    return finding(
+        at,
+        message,
+        fix=fix(summary, *mend.edits, risk=mend.risk, note=" ".join(notes) or None, needs=needs),
+        related=[(loading, "It is loaded here.")] if loading else [],
+        probe=probe,
+    )

@@ -26,18 +26,19 @@ from autofix.rules import (
     has_reached,
     is_version_guarded,
     last_name,
-    lower_bound_note,
     origins,
     parent,
     probes,
     remove_items,
     rule,
+    span,
     text,
 )
 
 from ._targets import api_for
 
 _WRAPPER = "transformers.pytorch_utils.softmax_backward_data"
+_ORACLES = "autofix_codemods.migration._oracles.models"
 _ERROR = r"TypeError: _?softmax_backward_data\(\)"
 
 
@@ -49,20 +50,25 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 call.args[3],
                 "From torch 1.11, the last argument of `_softmax_backward_data` is a dtype, not a tensor.",
-                fix=fix(
-                    "Pass its dtype.", append(call.args[3], ".dtype"), note=lower_bound_note(module, "torch", "1.11")
+                fix=fix("Pass its dtype.", append(call.args[3], ".dtype"), needs={"torch": "1.11"}),
+                probe=probes.against(
+                    probes.works(_ERROR, at=span(call), library="torch"),
+                    "old-release",
+                    reference=f"{_ORACLES}:softmax_gradient",
                 ),
-                probe=probes.works(_ERROR, library="torch"),
             )
     for call in calls_to(module, _WRAPPER):
         removal = api_for(module).keyword_removal(_WRAPPER, "dim")
         if len(call.args) == 5 and removal and not is_version_guarded(call):
-            note = lower_bound_note(module, "transformers", removal.number)
             yield finding(
                 call,
                 f"From {removal}, `softmax_backward_data` takes three arguments.",
-                fix=fix("Drop the last two.", remove_items(*call.args[3:]), note=note),
-                probe=probes.works(_ERROR, library="transformers"),
+                fix=fix("Drop the last two.", remove_items(*call.args[3:]), needs={"transformers": removal.number}),
+                probe=probes.against(
+                    probes.works(_ERROR, library="transformers"),
+                    "old-release",
+                    reference=f"{_ORACLES}:softmax_gradient",
+                ),
             )
 
 

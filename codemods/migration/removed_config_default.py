@@ -6,11 +6,13 @@ only if its class declares them or its checkpoint sets them.
 ## Example
 
 `config.is_decoder` becomes `getattr(config, "is_decoder", False)`, and `config.rope_theta` becomes
-`config.rope_parameters["rope_theta"]`.
+`config.rope_parameters["rope_theta"]`. `config.rope_scaling` is now those parameters, so a test for None becomes a
+test for the default type.
 
 ## Fix
 
-Safe: the value that is set still wins, and otherwise the old default is used.
+Safe: the value that is set still wins, and otherwise the old default is used. Unsafe for
+`getattr(config, "rope_theta", 10000)`, which runs, but gives that number for every checkpoint.
 """
 
 from __future__ import annotations
@@ -24,13 +26,15 @@ from autofix.rules import (
     assigned_value,
     base_names,
     class_names,
+    enclosing,
+    enclosing_function,
     finding,
     fix,
     has_reached,
     is_version_guarded,
+    is_within,
     last_name,
     lineage,
-    lower_bound_note,
     module_of,
     operand,
     parent,
@@ -38,6 +42,8 @@ from autofix.rules import (
     project_classes,
     replace,
     rule,
+    span,
+    string,
     text,
 )
 
@@ -45,11 +51,19 @@ from ._receivers import has_unseen_base, library_classes
 from ._rows import Row, row_names, rows
 from ._targets import api_for
 
+_ORACLES = "autofix_codemods.migration._oracles.models"
+_ORACLE = f"{_ORACLES}:old_config_attribute"
 _ERROR = r"'\w+Config' object has no attribute"
+_CONFIGS = ("config", "self.config")
 _USUAL_NAMES = r" '(is_decoder|add_cross_attention|tie_word_embeddings|torchscript|(pad|bos|eos)_token_id|rope_theta)'"
 
 
-@rule(group="migration", words=("config_class",), errors=(_ERROR, _ERROR + _USUAL_NAMES))
+@rule(
+    group="migration",
+    words=("config_class",),
+    errors=(_ERROR, _ERROR + _USUAL_NAMES),
+    vague_errors={"KeyError: 'type'": "rope_scaling"},
+)
 def check(module: Module) -> Iterator[Finding]:
     stated = [assigned_value(name) for name in module.names("config_class") if isinstance(name.ctx, ast.Store)]
     if not stated or not has_reached(module, "transformers", "5.0"):
@@ -63,15 +77,21 @@ def check(module: Module) -> Iterator[Finding]:
     parts = (part for part in parts if any(last_name(a.value) == "config" for a in module.attributes(f"{part}_config")))
     if not all(any(part.replace("_", "") in node.id.lower() for node in classes) for part in parts):
         return
-    for name in row_names("configs") if all(last_name(value) in map(last_name, classes) for value in stated) else ():
+    if not all(last_name(value) in map(last_name, classes) for value in stated):
+        return
+    if module.mentions("rope_theta", "rope_scaling"):
+        (row,) = rows("configs", "rope_theta")
+        if all(_lacks(module, reference, row) and not _sets_scaling(reference) for reference in classes):
+            yield from (*_theta_with_default(module), *_scaling_tests(module))
+    for name in row_names("configs"):
         accesses = module.attributes(name)
-        on_config = [access for access in accesses if text(access.value) in ("config", "self.config")]
+        on_config = [access for access in accesses if text(access.value) in _CONFIGS]
         if not on_config or any(not isinstance(access.ctx, ast.Load) for access in on_config):
             continue
         (row,) = rows("configs", name)
         if all(_lacks(module, reference, row) for reference in classes):
             label = last_name(stated[0])
-            yield from (_finding(module, read, row, label) for read in on_config if not is_version_guarded(read))
+            yield from (_finding(read, row, label) for read in on_config if not is_version_guarded(read))
 
 
 def _lacks(module: Module, reference: ast.expr, row: Row) -> bool:
@@ -99,17 +119,73 @@ def _sets(definition: ast.ClassDef, name: str) -> bool:
     return name in words
 
 
-def _finding(module: Module, read: ast.Attribute, row: Row, label: str | None) -> Finding:
+def _finding(read: ast.Attribute, row: Row, label: str | None) -> Finding:
     config = operand(read.value)
     in_string = isinstance(parent(read), ast.FormattedValue)
     quote = "'" if in_string else '"'
     if row.to:
-        code, note = f"{config}.{row.to}[{quote}{row.name}{quote}]", lower_bound_note(module, "transformers", "5.0")
+        code, since = f"{config}.{row.to}[{quote}{row.name}{quote}]", "5.0"
     else:
-        code, note = f"getattr({config}, {quote}{row.name}{quote}, {str(row.code).replace(chr(34), quote)})", None
+        default = str(row.code).replace('"', quote).format(config=config)
+        code, since = f"getattr({config}, {quote}{row.name}{quote}, {default})", "0"
+    probe = probes.works(rf"^AttributeError.*\b{row.name}\b", library="transformers")
     return finding(
         read,
-        f"From transformers 5.0, `{label}` has no `{row.name}` unless it is given one.",
-        fix=fix(f"Write `{code}`.", replace(read, code), note=note),
-        probe=probes.works(rf"^AttributeError.*\b{row.name}\b", library="transformers"),
+        f"`{label}` no longer has `{row.name}` unless it is given one.",
+        fix=fix(f"Write `{code}`.", replace(read, code), needs={"transformers": since}),
+        probe=probes.against(probe, "old-release", reference=_ORACLE, name=row.name),
     )
+
+
+def _sets_scaling(reference: ast.expr) -> bool:
+    return any(_sets(ancestor, "rope_scaling") for own in project_classes(reference) for ancestor in lineage(own))
+
+
+def _theta_with_default(module: Module) -> Iterator[Finding]:
+    for call in module.calls("getattr"):
+        is_read = len(call.args) == 3 and text(call.args[0]) in _CONFIGS and string(call.args[1]) == "rope_theta"
+        if is_read and not is_version_guarded(call) and not _is_fallback(call):
+            code = f"{text(call.args[0])}.rope_parameters[{text(call.args[1])}]"
+            holds = f"result == {text(call.args[0])}.to_dict()['rope_parameters']['rope_theta']"
+            probe = probes.effect(holds, "the config's base is used", library="transformers")
+            risk = "A checkpoint with another base gets other positions."
+            yield finding(
+                call,
+                "From transformers 5.0, `rope_theta` is in `rope_parameters`, so this always gives the default.",
+                fix=fix(f"Write `{code}`.", replace(call, code), risk=risk, needs={"transformers": "5.0"}),
+                probe=probes.against(probe, "old-release", reference=_ORACLE, name="rope_theta"),
+            )
+
+
+def _is_fallback(call: ast.Call) -> bool:
+    """Whether the function looks for the new place too."""
+    function = enclosing_function(call) or module_of(call).tree
+    mentions = (
+        node for node in ast.walk(function) if "rope_parameters" in (last_name(node), getattr(node, "value", None))
+    )
+    return any(not isinstance(parent(node), ast.Subscript) for node in mentions)
+
+
+def _scaling_tests(module: Module) -> Iterator[Finding]:
+    """Only where the other branch reads the key `type`, which the default parameters lack."""
+    reads = [read for read in module.attributes("rope_scaling") if text(read.value) in _CONFIGS]
+    keyed = [item for item in map(parent, reads) if isinstance(item, ast.Subscript) and string(item.slice) == "type"]
+    for read in reads:
+        test, choice = parent(read), enclosing(read, ast.If)
+        if not isinstance(test, ast.Compare) or text(test.comparators[0]) != "None" or choice is None:
+            continue
+        if (failing := next((item for item in keyed if is_within(item, choice)), None)) and not is_version_guarded(
+            test
+        ):
+            sign = "==" if isinstance(test.ops[0], ast.Is | ast.Eq) else "!="
+            code = f'{text(read.value)}.rope_parameters["rope_type"] {sign} "default"'
+            probe = probes.works(r"^KeyError: 'type'", at=span(test), library="transformers")
+            yield finding(
+                test,
+                "From transformers 5.0, `rope_scaling` is never None, and without scaling it has no `type`.",
+                fix=fix(f"Write `{code}`.", replace(test, code), needs={"transformers": "5.0"}),
+                related=[(failing, "This raises.")],
+                probe=probes.against(
+                    probe, "old-release", reference=f"{_ORACLES}:unscaled_is_none", spans={"read": span(read)}
+                ),
+            )

@@ -41,6 +41,56 @@ def test_deberta_of_2020_trains_after_one_run(tmp_path):
     assert outcome.result == "RESULT True", outcome.output
 
 
+LOAD = """
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import {family}Config
+from modeling import {model}
+
+torch.use_deterministic_algorithms(True)  # Raw memory then holds NaN, or the largest integer.
+sizes = dict(vocab_size=12, hidden_size=8, num_attention_heads=2, num_hidden_layers=1, max_position_embeddings=8)
+built = {model}({family}Config(**sizes, **{more}))
+built.save_pretrained("saved")
+
+
+def tensors(model):
+    return dict([*model.named_parameters(), *model.named_buffers()])
+
+
+def is_as_built(loaded):
+    ours, theirs = tensors(loaded), tensors(built)
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[name], theirs[name]) for name in theirs)
+
+
+is_kept = is_as_built({model}.from_pretrained("saved"))
+saved = load_file("saved/model.safetensors")
+learned = {{name: each for name, each in saved.items() if name in dict(built.named_parameters(remove_duplicate=False))}}
+rest = {{name: each for name, each in learned.items() if "norm" not in name.lower()}}
+save_file(rest, "saved/model.safetensors", metadata={{"format": "pt"}})
+is_filled = is_as_built({model}.from_pretrained("saved"))
+print("RESULT", is_kept, is_filled, built.get_output_embeddings().weight is built.get_input_embeddings().weight)
+"""
+
+
+@pytest.mark.parametrize(
+    ("release", "model", "more", "ties"),
+    [
+        ("4.10.3", "BertForMaskedLM", {"intermediate_size": 8}, True),
+        ("4.10.3", "BartForConditionalGeneration", {"decoder_layers": 1, "decoder_attention_heads": 2}, True),
+        ("4.30.2", "LlamaForCausalLM", {"intermediate_size": 8}, False),
+    ],
+)
+def test_vendored_model_is_loaded_as_it_is_built(tmp_path, release, model, more, ties):
+    """Also from a checkpoint without buffers and norms, which start from fixed values."""
+    wheel, family = unpacked_wheel(f"transformers=={release}"), model.partition("For")[0]
+    source = wheel / "transformers" / "models" / family.lower() / f"modeling_{family.lower()}.py"
+    (tmp_path / "modeling.py").write_text(vendored_text(source, wheel))
+    run([tmp_path / "modeling.py"], Options(unsafe_fixes=True, verify=False, cache=False), write=True)
+    (tmp_path / "train.py").write_text(LOAD.format(family=family, model=model, more=more))
+    outcome = run_script(tmp_path)
+    assert outcome.result == f"RESULT True True {ties}", outcome.output
+
+
 @pytest.fixture(scope="module")
 def originals():
     """The functions of transformers 4.30.2 that the helpers stand in for, without importing that release."""

@@ -1,0 +1,180 @@
+"""How models and layers of transformers behaved before 5.0."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+if TYPE_CHECKING:
+    from autofix.verify.worker.running.hooks import Hooks
+
+# The attributes of `PretrainedConfig()` in transformers 4.30.2, and BERT's `position_embedding_type` there.
+OLD_CONFIG = {
+    **dict.fromkeys(("is_decoder", "add_cross_attention", "tie_encoder_decoder", "torchscript"), False),
+    **dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id", "sep_token_id", "decoder_start_token_id")),
+    "cross_attention_hidden_size": None,
+    "tie_word_embeddings": True,
+    "position_embedding_type": "absolute",
+}
+_RANDOM = ("rand", "randn", "normal", "normal_", "uniform_", "kaiming_uniform_")
+_RAW = 99
+
+
+def built_as_before(hooks: Hooks, model: str, tensors: dict[str, list[str]], ties: bool) -> None:
+    """A model ties what it used to, and `_init_weights` gives the named tensors what their constructors gave them."""
+    constructed: dict[int, Any] = {}
+    building: list[Any] = []
+    built: list[Any] = []
+
+    def drawing_alike(function: Any, arguments: Any, keywords: Any) -> Any:
+        # With one seed for every draw, two tensors are equal if they come from the same distribution.
+        if getattr(function, "__name__", "") in _RANDOM:
+            torch.default_generator.manual_seed(0)
+        return function(*arguments, **keywords)
+
+    def watch(module: Any) -> None:
+        base = module.PreTrainedModel
+        begin, set_up = base.__init__, base.post_init
+
+        def remember_and_set_up(self: Any) -> None:
+            for tensor in _named(self, tensors).values():
+                constructed.setdefault(id(tensor), tensor.detach().clone())
+            set_up(self)
+
+        def begin_watched(self: Any, *arguments: Any, **keywords: Any) -> None:
+            begin(self, *arguments, **keywords)
+            if model in [kind.__name__ for kind in type(self).__mro__] and not torch.empty(0).is_meta:
+                building.append(self)
+
+        base.__init__, base.post_init = begin_watched, remember_and_set_up
+
+    def keep(scope: Any) -> None:
+        if building and not built:
+            network = building[0]
+            first = {
+                path: constructed.get(id(each), each.detach().clone())
+                for path, each in _named(network, tensors).items()
+            }
+            built.append((copy.deepcopy(network), first))
+
+    def judge() -> None:
+        for network, first in built:
+            if ties:
+                _judge_ties(hooks, network)
+            if tensors:
+                _judge_initial_values(hooks, network, first, tensors)
+
+    hooks.on_torch_function(drawing_alike)
+    hooks.when_imported("transformers.modeling_utils", watch)
+    hooks.after("built", keep)
+    hooks.at_end(judge)
+
+
+def _named(network: Any, tensors: dict[str, list[str]]) -> dict[str, Any]:
+    found = {}
+    for path, layer in network.named_modules():
+        for names in (tensors[kind.__name__] for kind in type(layer).__mro__ if kind.__name__ in tensors):
+            own = dict([*layer.named_parameters(recurse=False), *layer.named_buffers(recurse=False)])
+            found.update({f"{path}.{name}": tensor for name, tensor in own.items() if name in names or not names})
+    return found
+
+
+def _judge_ties(hooks: Hooks, network: Any) -> None:
+    """Old releases tied the output layer to the embedding. What is shared must also be declared, to survive loading."""
+    output = network.get_output_embeddings() if _overrides(network, "get_output_embeddings") else None
+    if output is not None and getattr(network.config, "tie_word_embeddings", True):
+        is_tied = output.weight is network.get_input_embeddings().weight
+        hooks.expect("the output layer shares the embedding, as it did before transformers 5.0", is_tied)
+    declared = network.all_tied_weights_keys
+    paths: dict[int, list[str]] = {}
+    for path, parameter in network.named_parameters(remove_duplicate=False):
+        paths.setdefault(id(parameter), []).append(path)
+    if any(len({*same} - {*declared}) > 1 for same in paths.values()):
+        raise ValueError("some weights are shared without being declared")
+    if getattr(network.config, "tie_word_embeddings", True) and not {*(type(network)._tied_weights_keys or ())} <= {
+        *declared
+    }:
+        raise ValueError("the config does not switch the declared ties on")
+    is_initialised = all(getattr(layer, "_is_hf_initialized", False) for layer in network.modules())
+    hooks.expect("the model initialises its layers and ties them, as it did before transformers 5.0", is_initialised)
+
+
+def _overrides(network: Any, name: str) -> bool:
+    return not getattr(type(network), name).__module__.startswith("transformers.modeling_utils")
+
+
+def _judge_initial_values(hooks: Hooks, network: Any, first: dict[str, Any], tensors: dict[str, list[str]]) -> None:
+    """As when a checkpoint holds nothing: every tensor is raw, and then the library initialises the model."""
+    everything = [*network.parameters(), *network.buffers()]
+    for each in (*everything, *network.modules()):
+        vars(each).pop("_is_hf_initialized", None)
+    for tensor in everything:
+        tensor.data = torch.full_like(tensor, _RAW, memory_format=torch.contiguous_format)
+    network.initialize_weights()
+    network.tie_weights()
+    now = _named(network, tensors)
+    if not now:
+        raise ValueError("the model was built without those layers")
+    claim = "weights that a checkpoint lacks get the values that their constructors give them"
+    hooks.expect(claim, all(torch.allclose(now[path].float(), first[path].float(), atol=1e-7) for path in now))
+    for path, tensor in (*network.named_parameters(), *network.named_buffers()):
+        if tensor.dtype != torch.bool and tensor.numel() and (tensor == _RAW).all():
+            raise ValueError(f"nothing sets {path}")
+
+
+def return_a_tuple(hooks: Hooks, names: list[str]) -> None:
+    """The layer takes its arguments in their old order, and returns a tuple that holds its output."""
+
+    def call(layer: Any, arguments: Any, keywords: Any, _: Any) -> Any:
+        forward = getattr(layer, "forward", layer)
+        taken = {*inspect.signature(forward).parameters, "past_key_values"}
+        given = {name: value for name, value in zip(names[1:], arguments[1:]) if name in taken and value is not None}
+        return (layer(*arguments[:1], **given, **keywords),)
+
+    hooks.on_call("call", call)
+
+
+def pass_on_old_keyword(hooks: Hooks, old: str, new: str) -> None:
+    """As the last releases that took the keyword did."""
+
+    def call(model: Any, arguments: Any, keywords: Any, _: Any) -> Any:
+        return model(*arguments, **{new if name == old else name: value for name, value in keywords.items()})
+
+    hooks.on_call("at", call)
+
+
+def old_config_attribute(hooks: Hooks, name: str) -> None:
+    """While the statement runs, every config has the attribute."""
+
+    def old_value(config: Any, asked: str) -> Any:
+        if asked != name or not hooks.is_inside("at"):
+            raise AttributeError(f"'{type(config).__name__}' object has no attribute '{asked}'")
+        if name == "n_ctx":  # Their defaults were equal.
+            return config.n_positions
+        return OLD_CONFIG[name] if name in OLD_CONFIG else config.rope_parameters[name]
+
+    def restore(module: Any) -> None:
+        module.PreTrainedConfig.__getattr__ = old_value
+
+    hooks.when_imported("transformers.configuration_utils", restore)
+
+
+def unscaled_is_none(hooks: Hooks) -> None:
+    """`rope_scaling` was None unless a kind of scaling was asked for."""
+    hooks.on_value("read", lambda given, _: None if given.keys() <= {"rope_type", "rope_theta"} else given)
+
+
+def softmax_gradient(hooks: Hooks) -> None:
+    """The gradient of a softmax from its formula, for torch's function and for transformers' wrapper of it."""
+
+    def call(_: Any, arguments: Any, keywords: Any, scope: Any) -> Any:
+        if len(arguments) == 5:
+            gradient, output, dimension = arguments[1], arguments[2], arguments[0].dim
+        else:
+            gradient, output, dimension = arguments[:3]
+        return output * (gradient - (gradient * output).sum(dimension, keepdim=True))
+
+    hooks.on_call("at", call)

@@ -1,0 +1,200 @@
+"""The weights that a model shared before transformers 5.0, and the edits that make it share them again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from autofix.rules import (
+    Edit,
+    access_path,
+    assigned_value,
+    attribute_stores,
+    class_member,
+    class_of_self,
+    last_name,
+    method,
+    module_of,
+    own_nodes,
+    parameters,
+    parent,
+    passed_for,
+    quoted,
+    readers,
+    returned_values,
+    span,
+    string,
+)
+
+from ._models import Mend, add_member
+from ._own_tensors import own_attribute
+from ._parts import Kind, Part, constructing_methods, facts_of, kind_at, parts_of, stored_as
+from ._tying_configs import switched_on
+
+KEYS = "_tied_weights_keys"
+_INPUT, _OUTPUT = "get_input_embeddings", "get_output_embeddings"
+_LONGEST_LINE = 100
+
+
+def embedding_path(kind: Kind, getter: str = _INPUT, seen: tuple[tuple[Kind, str], ...] = ()) -> str | None:
+    """The dotted path, from the model, of the layer that a getter returns."""
+    facts = facts_of(kind)
+    if isinstance(kind, str):
+        return facts.embedding if facts and getter == _INPUT else None
+    if (kind, getter) in seen:
+        return None
+    seen = (*seen, (kind, getter))
+    if function := method(kind, getter):
+        results = returned_values(function)
+        return _path_of(kind, results[0], seen) if len(results) == 1 else None
+    usual = "embed_tokens" if getter == _INPUT else "lm_head"
+    if attribute_stores(kind, usual):
+        return usual
+    members = class_member(kind, "base_model_prefix")
+    prefix = string(assigned_value(members[-1])) if members else facts and facts.prefix
+    inner = kind_at(kind, prefix) if prefix and getter == _INPUT else None
+    path = inner and embedding_path(inner, getter, seen)
+    return f"{prefix}.{path}" if path else None
+
+
+def _path_of(definition: ast.ClassDef, layer: ast.expr, seen: tuple[tuple[Kind, str], ...] = ()) -> str | None:
+    """The path of `self.a.b`, or of what `self.a.get_input_embeddings()` gives."""
+    parts = access_path(layer.func if isinstance(layer, ast.Call) else layer) or ()
+    if len(parts) < 2 or parts[0] != "self" or not all(isinstance(part, str) for part in parts):
+        return None
+    names = list(map(str, parts[1:]))
+    if not isinstance(layer, ast.Call):
+        return ".".join(names)
+    getter = names.pop()
+    inner: Kind | None = definition
+    for name in names:
+        inner = inner and kind_at(inner, name)
+    path = embedding_path(inner, getter, seen) if inner and getter in (_INPUT, _OUTPUT) else None
+    return path and ".".join([*names, path])
+
+
+def has_output_layer(definition: ast.ClassDef) -> bool:
+    getter = method(definition, _OUTPUT)
+    return bool(getter and not all(isinstance(value, ast.Constant) for value in returned_values(getter)))
+
+
+def head_tie(definition: ast.ClassDef) -> dict[str, str]:
+    source, output = embedding_path(definition), embedding_path(definition, _OUTPUT)
+    return {f"{output}.weight": f"{source}.weight"} if source and output and source != output else {}
+
+
+def constructor_links(definition: ast.ClassDef) -> tuple[dict[str, str], list[str]]:
+    """The weights that constructors share by assignment, which loading undoes, and the classes with unplaced ones."""
+    found: dict[str, str] = {}
+    unplaced = []
+    for part in parts_of(Part(definition, ())):
+        facts = facts_of(part.kind)
+        found |= _embeddings_handed_in(part)
+        if part.holder and facts and facts.is_model:
+            continue
+        links = dict(facts.links) if facts else {}
+        for function in constructing_methods(part.kind) if isinstance(part.kind, ast.ClassDef) else ():
+            assignments = own_nodes(function, ast.Assign) if function.name == "__init__" else []
+            for assignment in assignments:
+                if link := _link(part.kind, assignment):  # type: ignore[arg-type]
+                    links |= link if parent(assignment) is function else {"": ""}
+        if links and (part.path is None or "" in links):
+            unplaced.append(getattr(part.kind, "name", None) or str(part.kind).rpartition(".")[2])
+        else:
+            prefix = "".join(f"{name}." for name in part.path or ())
+            found |= {prefix + target: prefix + source for target, source in links.items()}
+    return found, unplaced
+
+
+def _embeddings_handed_in(part: Part) -> dict[str, str]:
+    """For `self.encoder = Encoder(config, self.shared)`, where the encoder keeps the embedding under another name."""
+    initialiser = method(part.kind, "__init__") if isinstance(part.kind, ast.ClassDef) else None
+    if not initialiser or not part.creation or not part.holder or part.path is None:
+        return {}
+    found: dict[str, str] = {}
+    for parameter in parameters(initialiser)[1:]:
+        shared = next(map(own_attribute, passed_for(part.creation, parameter) or ()), None)
+        if shared and kind_at(part.holder.kind, shared) == "torch.nn.Embedding":
+            source = ".".join([*part.path[:-1], shared, "weight"])
+            kept = filter(None, map(stored_as, readers(parameter, parameter.arg)))
+            found |= {".".join([*part.path, name, "weight"]): source for name in kept}
+    return found
+
+
+def _link(definition: ast.ClassDef, member: ast.stmt) -> dict[str, str]:
+    """What `self.a.weight = self.b.weight` or `self._tie_or_clone_weights(self.a, self.b)` ties."""
+    value = getattr(member, "value", None)
+    if isinstance(value, ast.Call) and last_name(value) == "_tie_or_clone_weights" and len(value.args) == 2:
+        target, source = (_path_of(definition, layer) for layer in value.args)
+        return {f"{target}.weight": f"{source}.weight"} if target and source else {}
+    sides = [*getattr(member, "targets", ()), value]
+    if len(sides) != 2 or not all(
+        isinstance(side, ast.Attribute) and side.attr in ("weight", "bias") for side in sides
+    ):
+        return {}
+    paths = [
+        side.attr if class_of_self(side.value) else (path := _path_of(definition, side.value)) and f"{path}.{side.attr}"  # type: ignore[union-attr]
+        for side in sides
+    ]
+    return {paths[0]: paths[1]} if paths[0] and paths[1] else {}
+
+
+def listed_ties(definition: ast.ClassDef, keys: Sequence[str]) -> dict[str, str]:
+    """The source of each weight of an old list of tied keys. Empty if the embedding cannot be found."""
+    source, output = embedding_path(definition), embedding_path(definition, _OUTPUT)
+    if source is None:
+        return {}
+    mapping = head_tie(definition) | constructor_links(definition)[0]
+    for key in keys:
+        is_own = bool(attribute_stores(definition, key.partition(".")[0]))
+        if output and key.endswith("decoder.bias") and f"{output}.bias".endswith(key) and "." in output:
+            mapping.setdefault(f"{output}.bias", f"{output.rpartition('.')[0]}.bias")
+        elif is_own and key.endswith(("embed_tokens.weight", "head.weight")) and key != f"{source}.weight":
+            mapping[key] = f"{source}.weight"
+    return mapping
+
+
+def written(place: ast.AST, mapping: dict[str, str], *, on_one_line: bool = False) -> str:
+    pairs = [f"{quoted(place, target)}: {quoted(place, source)}" for target, source in mapping.items()]
+    if on_one_line or len(pairs) < 2 or len(", ".join(pairs)) < _LONGEST_LINE - len(KEYS):
+        return "{" + ", ".join(pairs) + "}"
+    return "{\n" + "".join(f"    {pair},\n" for pair in pairs) + "}"
+
+
+def states_ties(definition: ast.ClassDef) -> bool:
+    return bool(class_member(definition, KEYS) or attribute_stores(definition, KEYS))
+
+
+def declaration(definition: ast.ClassDef, mapping: dict[str, str]) -> Mend:
+    return Mend((add_member(definition, f"{KEYS} = {written(definition, mapping)}"),)) + switched_on(definition)
+
+
+def restored_ties(definition: ast.ClassDef) -> tuple[dict[str, str], Mend]:
+    """For a model that does not state its ties: what it used to tie, and the edits that say so."""
+    if states_ties(definition):
+        return {}, Mend()
+    mapping, unplaced = constructor_links(definition)
+    mend = Mend(doubts=tuple(f"The weights that `{name}` shares are separate after loading." for name in unplaced))
+    if override := method(definition, "tie_weights"):
+        ties, removal = _from_override(definition, override)
+        mapping, mend = ties | mapping, mend + removal
+    elif has_output_layer(definition):
+        mapping = head_tie(definition) | mapping
+        if not head_tie(definition):
+            mend += Mend(doubts=(f"The output layer stays untied until `{KEYS}` names the embedding.",))
+    if mapping:
+        mend += declaration(definition, mapping)
+    return mapping, mend
+
+
+def _from_override(definition: ast.ClassDef, override: ast.FunctionDef) -> tuple[dict[str, str], Mend]:
+    if override.args.kwarg:
+        return {}, Mend()
+    body = override.body[1:] if ast.get_docstring(override) else override.body
+    links = [_link(definition, member) for member in body]
+    at = definition.body.index(override) if override in definition.body else 0
+    if not all(links) or not at or override.decorator_list:
+        return {}, Mend(doubts=("`tie_weights` is now called with keywords that this override does not take.",))
+    path, start, end = span(override)
+    removal = [Edit(path, len(module_of(override).source.text[:start].rstrip()), end, "")]
+    return {target: source for link in links for target, source in link.items()}, Mend((removal,))
