@@ -178,6 +178,12 @@ def test_training_arguments_that_need_a_gpu_are_made_without_it(bench):
     assert "the training arguments had no bf16" in verdict.substitutions
 
 
+def test_a_module_that_only_defines_a_method_does_not_speak_against_a_finding(bench):
+    bench.write("class Model:\n    def step(self, batch):\n        return batch\n")
+    verdict = bench.judge("self, batch", "self, batch, size=None", works("positional arguments"))
+    assert verdict.status == "inconclusive", verdict
+
+
 def test_an_effect_may_need_a_second_visit(bench):
     bench.write("""
         import torch

@@ -7,7 +7,7 @@ from typing import Any
 
 from .case import Case, Failure, ObserverName, Record
 from .evidence import Evidence, seen
-from .reach.places import Place
+from .reach.places import DEFINITIONS, Place
 from .reach.program import Driver
 
 
@@ -38,9 +38,20 @@ def unreproduced(case: Case, driver: Driver, record: Record) -> Evidence:
         reason = f"the line fails in another way here ({failure})" if failure else record.obstacle()
         return seen(reason, record)
     needs_gpu = "cuda" in case.project("before").text(case.places("before")["at"].path)
-    if driver.how == "script" and not (record.substitutions or record.failures or record.problem or needs_gpu):
+    is_unaltered = driver.how == "script" and not (record.substitutions or record.failures or record.problem)
+    if is_unaltered and not needs_gpu and (record.entries["finished backward"] or not _only_defines(case)):
         return seen("the original script runs the line, and to its end, without this fault", reproduced=False)
     return seen(record.problem or "the fault did not show with the inputs that were tried", record)
+
+
+def _only_defines(case: Case) -> bool:
+    """That a method or a class attribute is defined says nothing about its use."""
+    site = case.site("before")
+    return (
+        site is not None
+        and site.function is None
+        and any(isinstance(node, DEFINITIONS) for node in (*site.around, *site.statements))
+    )
 
 
 def statement_at(case: Case, version: str, frame: tuple[str, int], seen_in: str) -> Place | None:

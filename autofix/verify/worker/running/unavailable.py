@@ -7,7 +7,9 @@ import tempfile
 from typing import Any, Callable
 
 from ..libraries import when_imported
+from .stand_ins import StandIn
 
+_PLACES = ("cache_dir", "config", "revision", "subfolder")
 _LOADERS = {
     "transformers.models.auto.tokenization_auto": "AutoTokenizer",
     "transformers.tokenization_utils_base": "PreTrainedTokenizerBase",
@@ -31,6 +33,9 @@ def make_up_checkpoints(source: str, is_there: Callable[[Any], bool], note: Call
             from ..miniature import substitutes
 
             name = pretrained_model_name_or_path
+            keywords = {
+                key: value for key, value in keywords.items() if key not in _PLACES or type(value) is not StandIn
+            }
             if not is_there(name):
                 note(f"the {'tokenizer' if 'Tokenizer' in owner else 'config'} of {str(name)!r} was a made-up one")
                 if "Tokenizer" in owner:
