@@ -133,7 +133,12 @@ class Diagnosis(NamedTuple):
 
 @dataclass
 class Report:
-    """`changes` holds every accepted fix, whether or not it was written. `notices` are for stderr."""
+    """`changes` holds every accepted fix, whether or not it was written. `notices` are for stderr.
+
+    `uncovered` lists the imported ML libraries that no rule covers. `hidden_by_pins` counts the faults that only the
+    installed libraries have. `still_failing` holds the errors that verification saw with the accepted fixes in place,
+    and `given_up` the searches that were cut short, by file. `unloaded_rules` counts the modules that failed to load.
+    """
 
     root: Path
     targets: dict[str, ChosenVersion] = field(default_factory=dict)
@@ -144,11 +149,18 @@ class Report:
     files_checked: int = 0
     rehearsal: Rehearsal | None = None
     crash: Diagnosis | None = None
+    uncovered: list[str] = field(default_factory=list)
+    hidden_by_pins: int = 0
+    unloaded_rules: int = 0
+    still_failing: list[str] = field(default_factory=list)
+    given_up: list[FileProblem] = field(default_factory=list)
 
     @property
     def exit_status(self) -> int:
         if self.errors:
             return 2
         if (self.rehearsal and self.rehearsal.stop) or (self.crash and not self.crash.is_located):
+            return 1
+        if self.still_failing:
             return 1
         return int(any(result.fix is None or not result.fix.applied for result in self.findings))

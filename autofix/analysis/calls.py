@@ -122,7 +122,8 @@ def _calls_named(definition: ast.AST, exported: str, *names: str) -> list[ast.Ca
     module = module_of(definition)
     is_local = isinstance(parent(definition), Function)
     endings = ("(", " as ", ")") if "__init__" in names else ("(", " as ")
-    others = () if is_local else imports.importers(module, exported, [names[0] + ending for ending in endings]) or ()
+    spellings = [names[0] + ending for ending in endings]
+    others = () if is_local else imports.importers(module, exported, spellings, required=exported) or ()
     users: list[Module] = [module, *(other for other in others if other.mentions(exported))]
     return [call for user in users for call in user.calls(*local_spellings(user, names))]
 

@@ -99,9 +99,11 @@ class Files:
         """Code files with this word in an import statement. Of a great many, only the first are given."""
         return [_path(path) for path in self.ask("importers", word).split("\0") if path]
 
-    def users(self, own: Path, words: Sequence[str], holding: Sequence[str], factor: int) -> list[Path] | None:
-        """Other code files that import one of `words` and hold one of `holding`. None if there is too much to parse."""
-        found = self.ask("users", str(own), "\0".join(words), str(factor), *holding)
+    def users(
+        self, own: Path, words: Sequence[str], holding: Sequence[str], required: str, factor: int
+    ) -> list[Path] | None:
+        """What `ImportIndex.users` gives."""
+        found = self.ask("users", str(own), "\0".join(words), required, str(factor), *holding)
         return None if found == _TOO_MANY else [_path(path) for path in found.split("\0") if path]
 
     def installable_copy(self, library: str) -> Path | None:
@@ -206,7 +208,8 @@ class Files:
     def _find_loading(self, holder: str) -> str:
         """The folders whose code gets the packages in `holder`: those that it shares with a file that loads them."""
         reached: set[str] = set()
-        inside = copies.distribution_of(holder) or holder
+        distribution = copies.distribution_of(holder)
+        inside = distribution if distribution and distribution != str(self.root) else holder
         for path in walk(self.root, self.exclude, _may_set_up):
             beside = str(path.parent)
             reach = os.path.commonpath([beside, holder])
@@ -257,8 +260,8 @@ class Files:
     def _find_importers(self, word: str) -> str:
         return "\0".join(self._index.importers(word)[:_MOST_IMPORTERS_LISTED])
 
-    def _find_users(self, own: str, words: str, factor: str, *holding: str) -> str:
-        found = self._index.users(own, words.split("\0"), holding, int(factor))
+    def _find_users(self, own: str, words: str, required: str, factor: str, *holding: str) -> str:
+        found = self._index.users(own, words.split("\0"), holding, required, int(factor))
         return _TOO_MANY if found is None else "\0".join(found)
 
     def _find_launchers(self, word: str) -> str:

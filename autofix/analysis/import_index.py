@@ -59,11 +59,14 @@ class ImportIndex:
     def importers(self, word: str) -> list[str]:
         return self._by_word.get(word.encode(), [])
 
-    def users(self, own: str, words: Sequence[str], holding: Sequence[str], factor: int) -> list[str] | None:
-        """The files but `own` that import one of `words` and hold one of `holding`. None if they are too much."""
+    def users(
+        self, own: str, words: Sequence[str], holding: Sequence[str], required: str, factor: int
+    ) -> list[str] | None:
+        """The files but `own` that import one of `words`, and hold `required` and one of `holding`, if few enough."""
         paths = [path for path in dict.fromkeys(path for word in words for path in self.importers(word)) if path != own]
         if holding and self._fit(paths, _MOST_BYTES_SEARCHED, factor):
             fragments = [fragment.encode() for fragment in holding]
+            paths = [path for path in paths if required.encode() in self._data(path)]
             paths = [path for path in paths if any(map(self._data(path).__contains__, fragments))]
         return paths if self._fit(paths, _MOST_BYTES_PARSED, factor) else None
 

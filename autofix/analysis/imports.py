@@ -158,15 +158,19 @@ def top_level_imports(module: Module) -> set[str]:
     return module.facts["top-level imports"]  # type: ignore[no-any-return]
 
 
-def importers(module: Module, name: str | None = None, holding: Sequence[str] = ()) -> list[Module] | None:
+def importers(
+    module: Module, name: str | None = None, holding: Sequence[str] = (), *, required: str = ""
+) -> list[Module] | None:
     """The project's modules that may use this one, or its member `name`. None if there are too many to read.
 
-    With `holding`, those whose text has none of these fragments are left out, and so need not be parsed.
-    None is recorded as by `gives_up`.
+    With `holding`, those whose text has none of these fragments, or lacks `required`, are left out, and so need not
+    be parsed. None is recorded as by `gives_up`.
     """
     project = module.project
     own_word = module.path.parent.name if module.path.stem == "__init__" else module.path.stem
-    paths = project.files.users(module.path, [own_word, name] if name else [own_word], holding, project.effort.factor)
+    paths = project.files.users(
+        module.path, [own_word, name] if name else [own_word], holding, required, project.effort.factor
+    )
     if paths is None:
         project.effort.abandon(f"the many files that import {own_word}")
         return None

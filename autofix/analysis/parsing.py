@@ -55,5 +55,7 @@ def _explain(error: SyntaxError, source: Source) -> str:
         return f"has an unresolved merge conflict at {place}"
     if re.match(_PYTHON_2, source.line(number)):
         return f"looks like Python 2, which is not supported: {error.msg} at {place}"
+    if re.match(r"\s*[!%]%?\w", source.line(number)):
+        return f"has a notebook's command at {place}, which is not Python; scan the notebook itself"
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     return f"is not valid Python {version}: {error.msg} at {place} (for newer syntax, run autofix on a newer Python)"

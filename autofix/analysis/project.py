@@ -130,7 +130,7 @@ class Project:
         if question[0] == "pin":
             return str(self.targets.pinned(source, question[2]))
         chosen = self.targets.of(source, question[2])
-        return "\0".join(map(str, (chosen.release, chosen.source, chosen.pinned, chosen.lowest)))
+        return "\0".join(map(str, chosen))
 
     @staticmethod
     def _pins_depend_on(path: Path) -> str:

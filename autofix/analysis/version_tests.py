@@ -11,17 +11,21 @@ from autofix.analysis.document import memoised
 from autofix.analysis.imports import imported_name
 from autofix.analysis.names import qualified_name
 from autofix.analysis.reaching import definitions
-from autofix.analysis.tree import Function, ancestors, is_code, last_name, own_nodes, root_name
+from autofix.analysis.tree import is_code, last_name, parent, root_name, statement
 from autofix.versions.targets import LIBRARIES
 
 _VERSION_MEMBERS = ("__version__", "version_info", "__dataclass_fields__", "co_varnames", "parsed_version")
 _INSPECTORS = ("signature", "getfullargspec", "getargspec", "get_distribution")
 _READERS = ("importlib.metadata.version", "importlib_metadata.version", "dataclasses.fields", "attrs.fields")
 _PROBES = ("builtins.hasattr", "builtins.dir", "builtins.vars")
-_LIBRARY = rf"(?:{'|'.join(LIBRARIES)}|pytorch|np|hf|pt|tv|python|py|lib|library|package)"
+_HOLD_ANYTHING = ("Module", "Model", "Config", "Tensor", "Dataset", "DataLoader")
+_CONVERSIONS = ("version", "parse", "int", "float", "str", "tuple", "list", "set", "map", "split", "startswith", "keys")
+_COMBINES = ast.Compare | ast.BoolOp | ast.UnaryOp | ast.BinOp | ast.Subscript | ast.Tuple | ast.NamedExpr
+_LIBRARY = rf"(?:{'|'.join(LIBRARIES)}|pytorch)"
+_SHORT_NAME = rf"(?:{_LIBRARY}|np|hf|pt|tv|th|python|py|lib|library|package)"
 _NAMES_A_RELEASE = (
-    rf"(?:^|_){_LIBRARY}_(?:\w+_)?(?:version|ver|greater|less|newer|older|at_least|g[te]|l[te])(?:_|$)"
-    rf"|(?:^|_){_LIBRARY}_?v?\d|(?:^|_)(?:old|new|legacy)_{_LIBRARY}(?:_|$)"
+    rf"(?:^|_){_SHORT_NAME}_(?:major|minor|version|ver|greater|less|newer|older|at_least|g[te]|l[te])(?:_|$)"
+    rf"|(?:^|_){_LIBRARY}_?v?\d|(?:^|_)(?:old|new|legacy)_{_LIBRARY}$"
 )
 
 
@@ -55,15 +59,17 @@ def _read_directly(node: ast.AST) -> Test:
         return Test.LIBRARY
     if name == "__dict__" and isinstance(node, ast.Attribute):
         return _probed(node.value)
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().replace("py_torch", "pytorch")
-    is_suggestive = re.search(_NAMES_A_RELEASE, words) or "version" in words.split("_")
-    if not is_suggestive or (isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)):
-        return Test.OTHER
-    # A name is believed only where the project does not define the value, and so cannot show what it is.
-    unseen = [origin for origin in values.origins(node) if isinstance(origin, ast.Name | ast.Attribute | ast.arg)]
-    if re.search(_NAMES_A_RELEASE, words):
-        return Test.LIBRARY if unseen else Test.OTHER
-    return Test.LIBRARY if any(map(_is_from_a_library, unseen)) else Test.OTHER
+    if _is_named_after_a_release(name):
+        return Test.LIBRARY
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        name = (qualified_name(node) or name).rpartition(".")[2]
+    is_a_librarys = "version" in name.lower().split("_") and _is_from_a_library(node)
+    return Test.LIBRARY if is_a_librarys or _is_named_after_a_release(name) else Test.OTHER
+
+
+def _is_named_after_a_release(name: str) -> bool:
+    """`TORCH_VERSION` or `is_torch_2_1`, which names the library too. A bare `version` may be anything's."""
+    return bool(re.search(_NAMES_A_RELEASE, re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
 
 
 def _is_from_a_library(node: ast.AST) -> bool:
@@ -83,49 +89,59 @@ def _called(call: ast.Call) -> Test:
         return Test.LIBRARY
     if dotted == "builtins.getattr" and call.args[1:] and constants.string(call.args[1]) in _VERSION_MEMBERS:
         return Test.LIBRARY
-    is_probe = dotted in _PROBES or (dotted == "builtins.getattr" and len(call.args) == 3)
-    return _probed(call.args[0]) if is_probe and call.args else Test.OTHER
+    if dotted == "builtins.getattr" and len(call.args) == 3:
+        # On an object, this is the usual way to read an option.
+        return Test.LIBRARY if _is_from_a_library(call.args[0]) else min(_probed(call.args[0]), Test.OBJECT)
+    return _probed(call.args[0]) if dotted in _PROBES and call.args else Test.OTHER
 
 
 def _probed(subject: ast.expr) -> Test:
     root = root_name(subject)
-    if qualified_name(subject) or (root and not definitions(root)):
+    if _is_from_a_library(subject) or (root and not definitions(root)):
         return Test.LIBRARY
     if any(last_name(origin) in ("parse_args", "Namespace") for origin in values.origins(subject)):
         return Test.OTHER
     classes = (name for names in instances.instance_classes(subject) for name in names)
-    is_versioned = any(name.partition(".")[0] in LIBRARIES and not name.endswith(".Module") for name in classes)
+    is_versioned = any(name.partition(".")[0] in LIBRARIES and not name.endswith(_HOLD_ANYTHING) for name in classes)
     return Test.LIBRARY if is_versioned else Test.OBJECT
 
 
 def _through_flags(condition: ast.AST) -> Test:
     """What the variables, constants and helpers in a condition were worked out from."""
-    if isinstance(condition, ast.Name | ast.Attribute | ast.Call):
-        sources = [origin for origin in values.origins(condition) if origin is not condition and is_code(origin)]
-        found = max(map(_decided_by, sources), default=Test.OTHER)
-        if isinstance(condition, ast.Call):
-            parts = [*condition.args, *([condition.func.value] if isinstance(condition.func, ast.Attribute) else [])]
-            inside = [value for function in calls.callees(condition) for value in calls.returned_values(function)]
-            found = max(found, max(map(kind_of_test, [*parts, *inside]), default=Test.OTHER))
-        return found
-    operands = (child for child in ast.iter_child_nodes(condition) if isinstance(child, ast.expr))
-    return max(map(_through_flags, operands), default=Test.OTHER)
+    if isinstance(condition, _COMBINES):
+        operands = (child for child in ast.iter_child_nodes(condition) if isinstance(child, ast.expr))
+        return max(map(_through_flags, operands), default=Test.OTHER)
+    # `is_xpu_available()` and its kin ask about hardware or another package, however they find out.
+    if not isinstance(condition, ast.Name | ast.Attribute | ast.Call) or _asks_for_presence(condition):
+        return Test.OTHER
+    sources = [origin for origin in values.origins(condition) if origin is not condition and is_code(origin)]
+    found = max(map(_decided_by, sources), default=Test.OTHER)
+    if isinstance(condition, ast.Call) and not sources:
+        parts = [*condition.args, *([condition.func.value] if isinstance(condition.func, ast.Attribute) else [])]
+        inside = [value for function in calls.callees(condition) for value in calls.returned_values(function)]
+        is_conversion = (last_name(condition) or "").lower().endswith(_CONVERSIONS)
+        found = max(map(kind_of_test, parts if is_conversion else inside), default=Test.OTHER)
+    return found
+
+
+def _asks_for_presence(condition: ast.AST) -> bool:
+    return (last_name(condition) or "").lower().endswith(("_available", "_installed", "_exists"))
 
 
 def _decided_by(origin: ast.AST) -> Test:
+    holder = parent(origin)
     if isinstance(origin, ast.Name) and isinstance(origin.ctx, ast.Store):
-        unpacked = next((holder for holder in ancestors(origin) if isinstance(holder, ast.stmt)), None)
+        unpacked = statement(origin)
         return kind_of_test(unpacked.value) if isinstance(unpacked, ast.Assign) else Test.OTHER
-    if not isinstance(origin, ast.Constant):
-        return kind_of_test(origin) if isinstance(origin, ast.expr) else Test.OTHER
-    for holder in ancestors(origin) if isinstance(origin.value, bool) else ():
-        if isinstance(holder, Function):
-            break
-        if isinstance(holder, ast.If | ast.IfExp):
-            return kind_of_test(holder.test)
-        if isinstance(holder, ast.Try):
-            return Test.LIBRARY if any(map(_tries_a_library, holder.body)) else Test.OTHER
-    return Test.OTHER
+    if isinstance(origin, _COMBINES | ast.Name | ast.Attribute | ast.Call):
+        return kind_of_test(origin)
+    is_switch = isinstance(origin, ast.Constant) and isinstance(origin.value, bool)
+    branch = parent(holder) if isinstance(holder, ast.Assign | ast.Return) else holder
+    branch = parent(branch) if isinstance(branch, ast.ExceptHandler) else branch
+    if is_switch and isinstance(branch, ast.If | ast.IfExp):
+        return kind_of_test(branch.test)
+    is_tried = is_switch and isinstance(branch, ast.Try) and any(map(_tries_a_library, branch.body))
+    return Test.LIBRARY if is_tried else Test.OTHER
 
 
 def _tries_a_library(attempt: ast.stmt) -> bool:
@@ -133,5 +149,5 @@ def _tries_a_library(attempt: ast.stmt) -> bool:
     if isinstance(attempt, ast.Import | ast.ImportFrom):
         names = [alias.name if isinstance(attempt, ast.Import) else imported_name(alias) for alias in attempt.names]
     else:
-        names = [qualified_name(access) or "" for access in own_nodes(attempt, ast.Attribute)]
+        names = [qualified_name(attempt.value) or ""] if isinstance(attempt, ast.Expr | ast.Assign) else []
     return any("." in name and name.partition(".")[0] in LIBRARIES for name in names)

@@ -12,14 +12,15 @@ from autofix.results import Result
 
 
 class Questioner:
-    def __init__(self) -> None:
+    def __init__(self, verbose: bool = False) -> None:
+        self._verbose = verbose
         self._standing_answer: bool | None = None
 
     def __call__(self, result: Result) -> bool:
         if self._standing_answer is not None:
             return self._standing_answer
         with contextlib.redirect_stdout(sys.stderr):
-            print_result(result)
+            print_result(result, verbose=self._verbose)
         answer = self._ask()
         if answer in "aq":
             self._standing_answer = answer == "a"

@@ -18,7 +18,7 @@ from autofix.errors import AutofixError
     cls=PathsOrSubcommand,
     no_args_is_help=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    epilog="Exit status: 0 nothing is left to do, 1 findings remain, 2 a usage error or a file could not be handled.",
+    epilog="Exit status: 0 nothing is left to do, 1 faults remain, 2 a usage error or a file could not be handled.",
 )
 @click.argument("paths", nargs=-1, metavar="PATH...", shell_complete=complete_path)
 @shared_options
@@ -52,7 +52,7 @@ def main(ctx: click.Context, /, paths: tuple[str, ...], **flags: Any) -> None:
         if flags["interactive"]:
             from autofix.cli.interactive import Questioner
 
-            repair = partial(run, write=applying, approve=Questioner())
+            repair = partial(run, write=applying, approve=Questioner(flags["verbose"]))
         else:
             repair = partial(run, write=applying, progress=progress)
         if flags["traceback"]:
@@ -62,7 +62,7 @@ def main(ctx: click.Context, /, paths: tuple[str, ...], **flags: Any) -> None:
                 report = diagnose(cast(BinaryIO, log), paths, options, repair)
         else:
             report = repair(paths, options)
-    emit(report, flags["output_format"], flags["patch"], applying)
+    emit(report, flags["output_format"], flags["patch"], applying, flags["verbose"])
     ctx.exit(report.exit_status)
 
 

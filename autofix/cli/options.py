@@ -33,6 +33,7 @@ _SHARED = (
     click.option("--allow-unconfined", is_flag=True, help="Run code even where the system cannot confine it."),
     click.option("--offline", is_flag=True, help="Download no config or tokenizer files."),
     click.option("--python", metavar="EXE", help="The interpreter whose libraries count and which runs the code."),
+    click.option("--verbose", is_flag=True, help="List each verdict's stand-ins, and where the analysis gave up."),
     click.option(
         "--format",
         "output_format",

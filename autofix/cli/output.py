@@ -12,6 +12,7 @@ import click
 
 from autofix.errors import AutofixError
 from autofix.report.plain import printable
+from autofix.report.summary import caveats
 from autofix.results import Report
 
 if TYPE_CHECKING:
@@ -33,13 +34,14 @@ def check_patch_destination(patch: str | None, output_format: str) -> None:
                 raise AutofixError(f"--patch would overwrite {patch}, which is not a patch.")
 
 
-def emit(report: Report, output_format: str, patch: str | None, applying: bool) -> None:
-    for notice in report.notices:
+def emit(report: Report, output_format: str, patch: str | None, applying: bool, verbose: bool = False) -> None:
+    has_summary = output_format in ("text", "json")
+    for notice in (*report.notices, *(() if has_summary else caveats(report))):
         click.echo(printable(notice), err=True)
     if patch is not None:
         _write_patch(report, patch)
     with contextlib.redirect_stdout(sys.stderr) if patch == "-" else contextlib.nullcontext():
-        _print(report, output_format, applying)
+        _print(report, output_format, applying, verbose)
 
 
 def _write_patch(report: Report, destination: str) -> None:
@@ -56,7 +58,7 @@ def _write_patch(report: Report, destination: str) -> None:
         click.echo(printable(f"Apply the patch in {base}."), err=True)
 
 
-def _print(report: Report, output_format: str, applying: bool) -> None:
+def _print(report: Report, output_format: str, applying: bool, verbose: bool) -> None:
     if output_format == "json":
         from autofix.report import json_report
 
@@ -72,7 +74,7 @@ def _print(report: Report, output_format: str, applying: bool) -> None:
     else:
         from autofix.report import text
 
-        text.print_report(report, applying=applying)
+        text.print_report(report, applying=applying, verbose=verbose)
 
 
 def _rule_docs() -> dict[str, RuleDoc]:

@@ -33,5 +33,5 @@ def run(ctx: click.Context, /, script: str, arguments: tuple[str, ...], **flags:
     if report.rehearsal and flags["output_format"] in ("sarif", "github"):
         stop = report.rehearsal.stop
         report.notices.append(headline(report.rehearsal) + (f" {stop.error}" if stop else ""))
-    emit(report, flags["output_format"], flags["patch"], applying)
+    emit(report, flags["output_format"], flags["patch"], applying, flags["verbose"])
     ctx.exit(report.exit_status)

@@ -87,6 +87,7 @@ def _decoded(path: Path, entry: dict[str, Any]) -> Checked:
         entry["warnings"],
         [Path(imported) for imported in entry["imports"]],
         entry["libraries"],
+        entry["given_up"],
         {tuple(question): answer for question, answer in entry["answers"]},
     )
 

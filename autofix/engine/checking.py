@@ -32,9 +32,10 @@ class Setup(NamedTuple):
     follow_imports: bool
     overlay: Mapping[Path, bytes] = {}
     crash: Crash | None = None
+    is_users_python: bool = True
 
     def open_project(self) -> Project:
-        targets = Targets(self.root, self.flag_targets, self.setting_targets, self.python)
+        targets = Targets(self.root, self.flag_targets, self.setting_targets, self.python, self.is_users_python)
         return Project(Files(self.root, self.exclude, self.overlay), targets)
 
 
@@ -47,18 +48,20 @@ class Checked(NamedTuple):
     warnings: list[str]
     imports: list[Path]
     libraries: list[str]
+    given_up: list[str]
     answers: dict[Question, str]
 
 
 def check_file(project: Project, setup: Setup, path: Path) -> Checked:
     project.begin_file()
-    checked = Checked(path, [], [], [], [], [], {})
+    checked = Checked(path, [], [], [], [], [], [], {})
     try:
         module = project.load(path)
     except SourceError as error:
         checked.problems.append((path, str(error)))
     else:
         _check_module(module, setup, checked)
+    checked.given_up.extend(project.effort.abandoned)
     checked.problems.extend(project.unreadable.items())
     checked.answers.update((question, project.answer(question)) for question in list(project.files.asked))
     return checked

@@ -14,6 +14,7 @@ from autofix.rules import Rule
 from autofix.spelling import nearest
 
 ENTRY_POINT_GROUP = "autofix.rules"
+_NOT_LOADED = "could not be loaded"
 
 
 def pack_names() -> list[str]:
@@ -59,7 +60,7 @@ def _load() -> tuple[dict[str, Rule], list[str]]:
         try:
             module = import_module(name)
         except Exception as error:
-            problems.append(f"The rules in {name} could not be loaded: {type(error).__name__}: {error}")
+            problems.append(f"The rules in {name} {_NOT_LOADED}: {type(error).__name__}: {error}")
             continue
         for folder in getattr(module, "__path__", ()):
             pending += _module_names(name, Path(folder))
@@ -75,6 +76,10 @@ def all_rules() -> dict[str, Rule]:
 
 def loading_problems() -> list[str]:
     return _load()[1]
+
+
+def unloaded_count() -> int:
+    return sum(_NOT_LOADED in problem for problem in loading_problems())
 
 
 def known_names() -> list[str]:

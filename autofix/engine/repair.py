@@ -57,6 +57,8 @@ class Repair:
         self.scanner, self.policy, self.judge, self.is_wanted = scanner, policy, judge, is_wanted
         self.drafts = Drafts()
         self.problems: list[tuple[Path, str]] = []
+        self.still_failing: list[str] = []
+        """The errors that verification saw beyond the accepted fixes, and that no later fix was for."""
         self._crash = scanner.setup.crash
         self._has_had_evidence = self._crash is not None
         self._open: dict[tuple[str, Span], Case] = {}
@@ -141,6 +143,7 @@ class Repair:
         # Without a withheld neighbour, the others may no longer fit together.
         fitting = set(overlap.compatible([case.fix for case in accepted], self._stays_valid))
         edits: list[Edit] = []
+        remaining: list[str] = []
         for index, case in enumerate(accepted):
             if index not in fitting:
                 case.settle("it needs another fix that was withheld")
@@ -149,6 +152,10 @@ class Repair:
             self._accepted.append(self._open.pop(key))
             self._tried.add((key, _new_text(case.fix)))
             edits += case.fix.edits
+            rule, verdict = all_rules()[case.finding.rule], case.result.verdict
+            self.still_failing = [error for error in self.still_failing if not rule.explains(error)]
+            remaining += [verdict.remaining] if verdict and verdict.remaining else []
+        self.still_failing += remaining
         return edits
 
     def _stays_valid(self, path: Path, edits: Sequence[Edit]) -> bool:

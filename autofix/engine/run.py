@@ -46,6 +46,7 @@ def run(
     """
     projects = _by_project(paths)
     report = Report(Path(os.path.commonpath(list(projects))), notices=list(registry.loading_problems()))
+    report.unloaded_rules = registry.unloaded_count()
     cases: list[Case] = []
     judge = Judge(options, progress, verifier)
     try:
@@ -105,6 +106,7 @@ def _run_project(
     # An installed file's imports lead through the whole environment, which is no part of the project.
     follows_imports = root not in named and not all({"site-packages", "dist-packages"} & {*p.parts} for p in named)
     setup = Setup(root, rules, settings.exclude, options.targets, settings.targets, python, follows_imports, {}, crash)
+    setup = setup._replace(is_users_python=options.is_users_python)
     policy = Policy(
         named,
         settings.unsafe_fixes if options.unsafe_fixes is None else options.unsafe_fixes,
@@ -128,9 +130,11 @@ def _run_project(
     repair = Repair(scanner, policy, judge if verifies else None, is_wanted)
     cases = conduct(repair)
     report.changes += repair.drafts.changes()
+    report.still_failing = list(dict.fromkeys([*report.still_failing, *repair.still_failing]))
     for checked in scanner.checked.values():
         if has_changed(checked.path):
             report.notices += [f"{shown_path(checked.path)}: {warning}" for warning in checked.warnings]
+            report.given_up += [FileProblem(shown_path(checked.path), subject) for subject in checked.given_up]
             repair.problems += checked.problems
     for path, message in repair.problems:
         if policy.covers(path):

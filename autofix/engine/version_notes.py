@@ -1,4 +1,4 @@
-"""Tells which library versions were assumed, and what would differ with the installed ones."""
+"""Tells which library versions were assumed, what would differ with the installed ones, and what no rule covers."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from autofix.versions.targets import LIBRARIES, Target
 
 
 def note_versions(scanner: Scanner, report: Report) -> None:
+    imported = {library for checked in scanner.checked.values() for library in checked.libraries}
+    report.uncovered = sorted(imported.difference(LIBRARIES).union(report.uncovered))
     disputed: dict[str, str] = {}
     mentioned: set[tuple[str, str]] = set()
     for library, target, source in _targets_in_use(scanner):
@@ -34,6 +36,7 @@ def note_versions(scanner: Scanner, report: Report) -> None:
     report.notices += scanner.project.targets.notices
     if disputed:
         count = _faults_with_installed(scanner, set(disputed))
+        report.hidden_by_pins += count
         more = f"{count or 'no'} more fault{'' if count == 1 else 's'}"
         report.notices.append(
             f"The project pins {', '.join(disputed.values())}; the installed versions have {more}. "

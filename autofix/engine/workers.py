@@ -49,6 +49,10 @@ def _check_here(project: Project, setup: Setup, paths: Sequence[Path]) -> Iterat
             if project.files_begun % _FILES_PER_COLLECTION == 0:
                 gc.collect()
     finally:
+        if was_collecting and not gc.get_freeze_count():
+            # This moves the trees to the oldest generation, where the next two collections do not walk them.
+            gc.freeze()
+            gc.unfreeze()
         if was_collecting:
             gc.enable()
 

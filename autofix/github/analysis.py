@@ -19,6 +19,7 @@ from autofix.github.findings import changes_for, concerned_files, concerns, item
 from autofix.github.handover import Handover, dump
 from autofix.options import Options
 from autofix.report import patch
+from autofix.report.summary import caveats
 from autofix.results import Report, Result
 
 
@@ -67,7 +68,7 @@ def analyse(event: Event, request: Request) -> None:
         items=items,
         blobs=checkout.blobs(top, sorted(commented)),
         problems=tuple(problem for problem in report.errors if changed is None or problem.path in changed),
-        notices=(*notices, *report.notices, *_versions_notice(report)),
+        notices=(*notices, *caveats(report), *report.notices, *_versions_notice(report)),
     )
     for notice in notices:
         runner.say("notice", notice)
@@ -103,7 +104,7 @@ def _verified(
             python = environment.set_up_verifier(folder / "verifier", index, found.targets, needed)
         except AutofixError as error:
             raise _NotVerified(f"the libraries for it could not be installed ({error})") from error
-        options = replace(options, python=python)
+        options = replace(options, python=python, is_users_python=False)
     # Faults elsewhere in the project cost verifier time and are never shown, so leave them out if that loses nothing.
     if len(concerned) < len(found.findings):
         narrowed = autofix.scan(files, replace(options, verify=False))
@@ -111,6 +112,7 @@ def _verified(
             paths = files
     verified = autofix.scan(paths, options)
     verified.errors = list(dict.fromkeys([*found.errors, *verified.errors]))
+    verified.uncovered = found.uncovered
     return verified
 
 

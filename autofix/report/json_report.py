@@ -15,6 +15,9 @@ def render(report: Report) -> str:
         "findings": [_finding(result) for result in report.findings],
         "errors": [problem._asdict() for problem in report.errors],
         "files_checked": report.files_checked,
+        "uncovered": report.uncovered,
+        "hidden_by_pins": report.hidden_by_pins,
+        "still_failing": report.still_failing,
     }
     if report.crash:
         from autofix.report import crash

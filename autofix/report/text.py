@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 
 from autofix.model import Verdict
 from autofix.report.plain import counted
+from autofix.report.summary import summary
 from autofix.report.terminal import Line, show
 from autofix.results import Location, ProposedFix, Report, Result
 
@@ -17,37 +17,41 @@ _VERDICT_STYLES = {"confirmed": "bold green", "checked": "green", "rejected": "b
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def print_report(report: Report, *, applying: bool) -> None:
+def print_report(report: Report, *, applying: bool, verbose: bool = False) -> None:
     """Prints findings, errors, versions and the summary to stdout. `report.notices` are the caller's to print."""
-    show(_report(report, applying), styled=bool(report.findings))
+    show(_report(report, applying, verbose), styled=bool(report.findings))
 
 
-def print_result(result: Result) -> None:
+def print_result(result: Result, *, verbose: bool = False) -> None:
     """One finding whose fate is still open, as `--interactive` shows it."""
-    show(_result(result), styled=True)
+    show(_result(result, verbose), styled=True)
 
 
-def _report(report: Report, applying: bool) -> Iterator[Line]:
+def _report(report: Report, applying: bool, verbose: bool) -> Iterator[Line]:
     if report.crash:
         from autofix.report import crash
 
         yield from crash.as_lines(report.crash)
     for result in report.findings:
-        yield from _result(result)
+        yield from _result(result, verbose)
     for path, message in report.errors:
         yield [("error: ", "bold red"), (f"{path}: {message}", "")]
+    for path, subject in report.given_up if verbose else ():
+        yield [(f"{path}: the analysis gave up on {subject}, and may have missed a fault.", "dim")]
     if report.targets:
         chosen = ", ".join(f"{library} {version} ({source})" for library, (version, source) in report.targets.items())
         yield [(f"Versions: {chosen}", "dim")]
     if report.files_checked or not report.crash:
-        yield [(_summary(report, applying), "bold")]
+        headline, *caveats = summary(report, applying)
+        yield [(headline, "bold")]
+        yield from ([(caveat, "yellow")] for caveat in caveats)
     if report.rehearsal:
         from autofix.report import rehearsal
 
         yield from rehearsal.as_lines(report.rehearsal)
 
 
-def _result(result: Result) -> Iterator[Line]:
+def _result(result: Result, verbose: bool) -> Iterator[Line]:
     mark = [("  <- explains the crash", "bold red")] if result.explains_crash else []
     yield [(f"{_place(result.location)}:{result.location.column}: ", "bold"), (result.rule, "bold magenta"), *mark]
     yield [(f"  {result.message}", "")]
@@ -57,7 +61,7 @@ def _result(result: Result) -> Iterator[Line]:
     if result.fix:
         yield from _fix(result.fix, result.location.path)
     if result.verdict:
-        yield from _verdict(result.verdict)
+        yield from _verdict(result.verdict, verbose)
     yield []
 
 
@@ -95,46 +99,12 @@ def _fix(fix: ProposedFix, path: str) -> Iterator[Line]:
             yield [(f"  {label}: ", "yellow"), (text, "")]
 
 
-def _verdict(verdict: Verdict) -> Iterator[Line]:
-    yield [(f"  {verdict.status}: ", _VERDICT_STYLES.get(verdict.status, "yellow")), (verdict.detail, "")]
-    for substitution in verdict.substitutions:
+def _verdict(verdict: Verdict, verbose: bool) -> Iterator[Line]:
+    stand_ins = [(f" ({counted(len(verdict.substitutions), 'stand-in')})", "dim")] if verdict.substitutions else []
+    yield [(f"  {verdict.status}: ", _VERDICT_STYLES.get(verdict.status, "yellow")), (verdict.detail, ""), *stand_ins]
+    for substitution in verdict.substitutions if verbose else ():
         yield [(f"    substituted: {substitution}", "dim")]
 
 
 def _clipped(text: str, width: int = _WIDEST) -> str:
     return text if len(text) <= width else text[:width] + "..."
-
-
-def _summary(report: Report, applying: bool) -> str:
-    files = counted(report.files_checked, "file")
-    failed = (
-        f" {counted(len({problem.path for problem in report.errors}), 'file')} had errors." if report.errors else ""
-    )
-    if not report.findings:
-        return f"No faults found in {files}.{failed}"
-    fates = Counter(_fate(result, applying) for result in report.findings)
-    steps = [step for fate, step in _NEXT_STEPS.items() if fate in fates]
-    tally = ", ".join(f"{fates[fate]} {fate}" for fate in _FATES if fate in fates)
-    step = steps[0] if steps else f"See `autofix explain {report.findings[0].rule}`."
-    return f"{counted(len(report.findings), 'fault')} in {files} checked: {tally}.{failed} {step}"
-
-
-_FATES = ("fixed", "fixable", "with an unsafe fix", "not applied", "to fix by hand")
-_NEXT_STEPS = {
-    "fixable": "Run without --dry-run or --patch to apply.",
-    "with an unsafe fix": "Review those, then add --unsafe-fixes to apply them.",
-    "fixed": "`autofix undo` takes the edits back.",
-}
-
-
-def _fate(result: Result, applying: bool) -> str:
-    fix = result.fix
-    if fix is None or (result.verdict and result.verdict.status == "rejected"):
-        return "to fix by hand"
-    if fix.applied:
-        return "fixed"
-    if fix.accepted:
-        return "not applied" if applying else "fixable"
-    return (
-        "with an unsafe fix" if fix.risk and "--unsafe-fixes" in (fix.withheld or "--unsafe-fixes") else "not applied"
-    )

@@ -9,6 +9,7 @@ from autofix.analysis.tree import Function, document_of, is_code, parent, span, 
 from autofix.model import Edit
 from autofix.rewrite.concrete import transformed
 from autofix.rewrite.layout import Edits
+from autofix.sources.comments import without_comments
 
 _BARE, _CONDITIONAL, _OR, _AND, _NOT, _COMPARISON = range(6)
 _UNARY, _POWER, _ATOM = 12, 13, 15
@@ -66,9 +67,9 @@ def _needed_at(node: ast.AST) -> int:
 
 
 def _is_enclosed(node: ast.AST) -> bool:
-    content, place = document_of(node).source.text, span(node)
-    before, after = content[max(place.start - 80, 0) : place.start], content[place.end : place.end + 80]
-    return before.rstrip().endswith("(") and after.lstrip().startswith(")")
+    content, place = without_comments(document_of(node).source), span(node)
+    closes = re.compile(r"\s*\)").match(content, place.end)
+    return closes is not None and content[: place.start].rstrip().endswith("(")
 
 
 def _needs_parentheses(node: ast.AST, code: str) -> bool:

@@ -14,9 +14,10 @@ from autofix.rewrite import layout
 from autofix.rewrite.concrete import transformed
 from autofix.rewrite.layout import Edits
 from autofix.rewrite.statements import remove_statement
+from autofix.sources.comments import without_comments
 from autofix.sources.source import Source
 
-_UP_TO_COMMA = r"((?:(?:\s|\\|#[^\r\n]*[\r\n])*\))*)(?:(?:\s|\\|#[^\r\n]*[\r\n])*(,))?"
+_UP_TO_COMMA = r"((?:[\s\\]*\))*)(?:[\s\\]*(,))?"
 
 
 class _Item(NamedTuple):
@@ -36,6 +37,12 @@ def add_keywords(call: ast.Call, keywords: Mapping[str, str]) -> Edits:
     last = max((span(given).start for given in (*call.args, *call.keywords)), default=None)
     has_own_line = last is not None and not layout.text_before(source, last).strip()
     indentation = layout.indentation_at(source, last) if last is not None and has_own_line else None
+    final = _items(call)[-1] if keywords and has_own_line else None
+    if final and final.after_comma is None and layout.has_own_lines(source, final.start, final.end):
+        # The comma is an edit of its own, which `fix` leaves out if the same fix removes that argument.
+        at, newline = layout.next_line_start(source, final.end), source.newline_at(final.end)
+        lines = f",{newline}".join(f"{indentation}{name}={code}" for name, code in keywords.items())
+        return [Edit(source.path, final.end, final.end, ","), Edit(source.path, at, at, lines + newline)]
     return transformed(call, AppendKeywords(keywords, indentation)) if keywords else []
 
 
@@ -47,11 +54,12 @@ def add_parameter(function: Function, code: str) -> Edits:
         return None
     defaults = signature.kw_defaults if signature.kwonlyargs else signature.defaults
     start, end = span(ordinary[-1]).start, span(ordinary[-1]).end
-    if defaults and defaults[-1]:
-        opened = source.text[end : span(defaults[-1]).start].rpartition("=")[2].count("(")
-        end = span(defaults[-1]).end
+    code_only = without_comments(source)
+    if defaults and (last := defaults[-1]):
+        opened = code_only[end : span(last).start].rpartition("=")[2].count("(")
+        end = span(last).end
         for _ in range(opened):
-            end = source.text.index(")", end) + 1
+            end = code_only.index(")", end) + 1
     if layout.text_before(source, start).strip() or not layout.has_own_lines(source, start, end + 1):
         return [Edit(source.path, end, end, f", {code}")]
     if source.text[end] != ",":
@@ -124,17 +132,26 @@ def _items(holder: ast.Call | ast.Dict | ast.List | ast.Import | ast.ImportFrom)
         pairs = [(node, node) for node in (*holder.args, *holder.keywords)]
     else:
         pairs = [(node, node) for node in (holder.elts if isinstance(holder, ast.List) else holder.names)]
-    content = document_of(holder).source.text
+    content = without_comments(document_of(holder).source)
     limit = span(holder).end - (content[span(holder).end - 1] in ")]}")
     found = []
-    for first, last in pairs:
-        start, end = span(first).start, span(last).end
-        rest = re.compile(_UP_TO_COMMA).match(content, min(end, limit), limit)
+    done = _after_opening(holder, content)
+    for first, last in sorted(pairs, key=lambda pair: span(pair[0]).start):
+        # What stands between the last comma and an item, such as `(` or `**`, belongs to the item.
+        start = span(first).start - len(content[done : span(first).start].lstrip(" \t\f\r\n\\"))
+        rest = re.compile(_UP_TO_COMMA).match(content, min(span(last).end, limit), limit)
         assert rest is not None
-        for _ in range(rest[1].count(")") if first is last else 0):
-            start = content.rfind("(", 0, start)
         found.append(_Item(first, start, rest.end(1), rest.end(2) if rest[2] else None))
-    return sorted(found, key=lambda item: item.start)
+        done = rest.end()
+    return found
+
+
+def _after_opening(holder: ast.Call | ast.Dict | ast.List | ast.Import | ast.ImportFrom, content: str) -> int:
+    if isinstance(holder, ast.Import | ast.ImportFrom):
+        return span(holder.names[0]).start
+    if isinstance(holder, ast.Call):
+        return content.find("(", span(holder.func).end) + 1
+    return span(holder).start + 1
 
 
 def _without(source: Source, items: list[_Item], removed: list[ast.AST], allows_trailing_comma: bool) -> Edits:

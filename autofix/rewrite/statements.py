@@ -8,13 +8,15 @@ from autofix.analysis.tree import block, module_of, parent, span, text
 from autofix.model import Edit
 from autofix.rewrite import layout
 from autofix.rewrite.layout import Edits
+from autofix.sources.comments import without_comments
 from autofix.sources.source import Source, split_lines
 
 
 def _extent(member: ast.stmt) -> tuple[Source, int, int]:
     source, place = module_of(member).source, span(member)
     decorators = getattr(member, "decorator_list", None)
-    return source, source.text.rfind("@", 0, span(decorators[0]).start) if decorators else place.start, place.end
+    start = without_comments(source).rfind("@", 0, span(decorators[0]).start) if decorators else place.start
+    return source, start, place.end
 
 
 def _stands_alone(member: ast.stmt) -> bool:
@@ -130,7 +132,8 @@ def unwrap_block(holder: ast.With) -> Edits:
     if not _stands_alone(holder.body[0]) or _has_multiline_string(holder):
         return None
     outer, inner = layout.indentation_at(source, start), layout.indentation_at(source, body_start)
-    header_end = source.text.index(":", span(holder.items[-1].optional_vars or holder.items[-1].context_expr).end) + 1
+    last_item = holder.items[-1].optional_vars or holder.items[-1].context_expr
+    header_end = without_comments(source).index(":", span(last_item).end) + 1
     edits = [layout.deletion(source, start, header_end)]
     for number in range(source.line_at(header_end) + 1, source.line_at(end) + 1):
         if source.line(number).startswith(inner):

@@ -99,7 +99,7 @@ class _DatedFix(Fix):
 
     needs: Mapping[str, str]
 
-    def _replace(self, **changes: Any) -> Fix:  # type: ignore[override, misc]
+    def _replace(self, **changes: Any) -> Fix:  # type: ignore[override]
         return _dated(super()._replace(**changes), self.needs)
 
 
@@ -136,5 +136,11 @@ def fix(
         edits += part
     if not edits:
         return None
-    plain = Fix(summary, tuple(dict.fromkeys(edits)), risk, note)
+    needed = (edit for edit in dict.fromkeys(edits) if not _is_comma_of_removed_item(edit, edits))
+    plain = Fix(summary, tuple(needed), risk, note)
     return plain if needs is None else _dated(plain, needs)
+
+
+def _is_comma_of_removed_item(edit: Edit, edits: Sequence[Edit]) -> bool:
+    is_comma = edit.text == "," and edit.start == edit.end
+    return is_comma and any(not it.text and it.path == edit.path and it.start < edit.start < it.end for it in edits)

@@ -46,11 +46,19 @@ class Target(NamedTuple):
 class Targets:
     """`overrides` and `settings` map a library, or `*` for all, to a version, `installed` or `latest`."""
 
-    def __init__(self, root: Path, overrides: Mapping[str, str], settings: Mapping[str, str], python: Path) -> None:
+    def __init__(
+        self,
+        root: Path,
+        overrides: Mapping[str, str],
+        settings: Mapping[str, str],
+        python: Path,
+        is_users_python: bool = True,
+    ) -> None:
         self.notices: list[str] = []
         self._root = root
         self._asked = (("--target", dict(overrides)), ("settings", dict(settings)))
         self._python = python
+        self._is_guessing = not is_users_python
         self._from_pin: dict[Pin, Target] = {}
 
     def of(self, source: Source, library: str) -> Target:
@@ -94,7 +102,7 @@ class Targets:
             return Target(exact, pin.origin, pin.lowest, True)
         installed = self.installed(requirement.library)
         if installed and requirement.allows(installed):
-            return Target(installed, f"installed, allowed by {pin.origin}", pin.lowest, True)
+            return Target(installed, f"installed, allowed by {pin.origin}", pin.lowest, True, self._is_guessing)
         if newest := requirement.newest():
             return Target(newest, f"newest allowed by {pin.origin}", pin.lowest, True, is_guess=True)
         self.notices.append(f"No release of {requirement.library} fits {pin.origin}; that pin is ignored.")
@@ -102,7 +110,7 @@ class Targets:
 
     def _installed_or_newest(self, library: str) -> Target:
         if installed := self.installed(library):
-            return Target(installed, "installed")
+            return Target(installed, "installed", is_guess=self._is_guessing)
         return Target(Release(LIBRARIES[library]), "newest known", is_guess=True)
 
 

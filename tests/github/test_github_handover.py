@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +38,14 @@ def load(tmp_path):
 
 def test_a_report_comes_back_as_it_was(load):
     assert load(handover.dump(GOOD)) == GOOD
+
+
+def test_a_report_of_the_first_release_opens_and_is_written_alike(load):
+    stored = Path(__file__).with_name("report_of_0.1.0.json").read_bytes()
+    report = load(stored)
+    (item,) = report.items
+    assert (item.verdict.status, item.fix.suggestion.new) == ("confirmed", ("        q = q + self.bias",))
+    assert json.loads(handover.dump(report)) == json.loads(stored)
 
 
 def test_findings_beyond_the_limit_are_counted(load):

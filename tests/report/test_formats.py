@@ -45,6 +45,11 @@ def report(tmp_path, monkeypatch):
     return Report(tmp_path, targets, findings, [FileProblem("old.py", "is Python 2")], files_checked=3)
 
 
+def test_stand_ins_are_listed_on_request(report, capsys):
+    print_report(report, applying=False, verbose=True)
+    assert "(1 stand-in)\n    substituted: hidden 768 -> 8\n" in capsys.readouterr().out
+
+
 def test_text(report, capsys):
     print_report(report, applying=False)
     assert capsys.readouterr().out.splitlines() == [
@@ -57,8 +62,7 @@ def test_text(report, capsys):
         "    @@ -12 +12 @@",
         "    -    q += b",
         "    +    q = q + b",
-        "  confirmed: Gradients match.",
-        "    substituted: hidden 768 -> 8",
+        "  confirmed: Gradients match. (1 stand-in)",
         "",
         "a.ipynb:cell 3:2:1: vocab",
         "  Too small.",
@@ -138,6 +142,8 @@ def test_json(report):
         "status": "confirmed",
         "detail": "Gradients match.",
         "substitutions": ["hidden 768 -> 8"],
+        "evidence": {"reproduced": False, "cured": False, "oracle": None},
+        "remaining": None,
     }
     assert first["related"][0]["cell"] == 3
     assert (second["fix"]["safety"], second["fix"]["edits"], second["verdict"]) == ("unsafe", None, None)
