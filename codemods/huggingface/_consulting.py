@@ -1,9 +1,11 @@
-"""Naming the hooks in `_oracles`, which only the verifier's worker imports."""
+"""Parts of probes: the names of hooks in `_oracles`, which only the worker imports, and made-up operands."""
 
 import ast
 from collections.abc import Iterable
 
-from autofix.rules import Span, span
+from autofix.rules import Probe, Span, probes, span, text
+
+_TOKENIZER = "__import__('transformers').BertTokenizer(chat_template='{{ messages[0].content }}')"
 
 
 def hook(name: str) -> str:
@@ -18,3 +20,22 @@ def numbered(label: str, nodes: Iterable[ast.AST]) -> dict[str, Span]:
 def of_arguments(test: str) -> str:
     """A probe's expression: `test` holds for `made`, which is the result or one of the objects that a parser gives."""
     return f"any({test} for made in (result if isinstance(result, (tuple, list)) else [result]))"
+
+
+def on_made_up_tokenizer(probe: Probe, call: ast.Call, tokenizer: ast.expr, given: str, limit: int = 12) -> Probe:
+    """Where no run reaches the call, it is tried on `given`, which is source for its first argument."""
+    operands = {text(tokenizer): _TOKENIZER, **{text(first): given for first in call.args[:1]}}
+    return probes.assuming(probe, computed(call, "None", max_length=str(limit)) | operands)
+
+
+def computed(call: ast.Call, otherwise: str, **by_keyword: str) -> dict[str, str]:
+    """Source to stand for each argument that is no literal."""
+    values = [
+        *((None, given) for given in call.args),
+        *((given.arg, given.value) for given in call.keywords if given.arg),
+    ]
+    return {
+        text(value): by_keyword.get(name or "", otherwise)
+        for name, value in values
+        if not isinstance(value, ast.Constant | ast.Starred)
+    }

@@ -2,7 +2,7 @@
 
 import ast
 
-from autofix.rules import UNKNOWN, Entries, Entry, Module, constant, has_reached, possible_values, quoted, text
+from autofix.rules import UNKNOWN, Entries, Entry, Module, constant, entries, has_reached, possible_values, quoted, text
 
 from ._trl_defaults import Era, Value, changed_defaults
 
@@ -46,7 +46,16 @@ def config_options(module: Module, kind: str, moved: list[Entry]) -> tuple[dict[
             options["packing_strategy"] = quoted(module.tree, "wrapped")
     if "label_smoothing" in options and has_reached(module, "trl", "0.29") and _smooths_sigmoid_loss(moved):
         lost.append("`label_smoothing` for the sigmoid loss")
+    if has_reached(module, "trl", "0.15"):
+        lost += [f"`{name}` in `dataset_kwargs`" for name in _unread_dataset_options(moved)]
     return options, lost
+
+
+def _unread_dataset_options(moved: list[Entry]) -> list[str]:
+    """Both were on by default, and now always are."""
+    held = (entries(entry.value) for entry in moved if entry.name == "dataset_kwargs")
+    options = (option for given in held for option in given.named("add_special_tokens", "append_concat_token"))
+    return [option.name for option in options if constant(option.value) is not True]
 
 
 def _smooths_sigmoid_loss(moved: list[Entry]) -> bool:

@@ -75,12 +75,18 @@ def check(module: Module) -> Iterator[Finding]:
             removed = [entry for entry in given.named(*dating) if has_reached(module, "trl", dating[entry.name][1])]
             removed = [entry for entry in removed if not is_own_option(call, entry.name)]
             dated = _era(module, kind, removed)
-            if not dated or not (given.complete or is_parsed(call)) or is_adapted_by_unsloth(module, call):
+            if not dated or not _is_in_sight(call, given) or is_adapted_by_unsloth(module, call):
                 continue
             changed = changed_defaults(module, kind, dated[0])
             unstated = {name: old for name, old in changed.items() if _is_left_to_default(call, given, name, changed)}
             if any(len(old) == 1 for old in unstated.values()):
                 yield _finding(call, given, removed, unstated, dated[1])
+
+
+def _is_in_sight(call: ast.Call, given: Entries) -> bool:
+    """Whether all that sets the config is known. A flag may name a recipe that was not found."""
+    has_recipe = any(document_of(entry.key).language != "shell" for entry in given.all)
+    return bool(given.all) and (has_recipe or not given.named("config")) if is_parsed(call) else given.complete
 
 
 def _era(module: Module, kind: str, removed: list[Entry]) -> tuple[Era, str] | None:
@@ -113,9 +119,10 @@ def _finding(
     open_ended = [f"`{name}` ({' or '.join(map(str, old))})" for name, old in unstated.items() if len(old) > 1]
     is_renamed = removed and all(entry.name in _HARMLESS for entry in removed)
     kept = [entry for entry in given.all if entry not in removed and not entry.overridden]
-    beside = [entry.key for entry in kept or removed]
+    keys = [entry.key for entry in kept or removed]
+    beside = [key for key in keys if document_of(key).language != "shell"] or keys
     return finding(
-        removed[0].key if removed else beside[-1] if beside and is_parsed(call) else call.func,
+        removed[0].key if removed else beside[-1] if is_parsed(call) else call.func,
         f"{evidence}, and TRL has since changed the default of {', '.join(f'`{name}`' for name in certain)}.",
         fix=fix(
             "Write out the old defaults.",

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from autofix.rules import (
     Finding,
     Module,
+    Probe,
     add_keywords,
     argument,
     constant,
@@ -43,7 +44,7 @@ from autofix.rules import (
     uses,
 )
 
-from ._consulting import hook
+from ._consulting import hook, on_made_up_tokenizer
 from ._library_objects import may_be_from_transformers, runs_own_code
 from ._tokenizers import is_tokenizer
 
@@ -74,17 +75,17 @@ def check(module: Module) -> Iterator[Finding]:
                 risk=risk,
                 needs={"transformers": "4.38"},
             ),
-            probe=probes.against(
-                probes.effect(
-                    "not hasattr(result, 'keys')",
-                    "the result is the ids and no mapping",
-                    at=span(call),
-                    library="transformers",
-                ),
-                "old-release",
-                reference=hook("tokenizing:old_chat_template"),
-            ),
+            probe=_probe(call),
         )
+
+
+def _probe(call: ast.Call) -> Probe:
+    meaning = "the result is the ids and no mapping"
+    probe = probes.effect("not hasattr(result, 'keys')", meaning, at=span(call), library="transformers")
+    probe = on_made_up_tokenizer(
+        probe, call, getattr(call.func, "value", call.func), "[dict(role='user', content='a')]"
+    )
+    return probes.against(probe, "old-release", reference=hook("tokenizing:old_chat_template"))
 
 
 def _gives_mapping(call: ast.Call) -> bool:

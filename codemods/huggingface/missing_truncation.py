@@ -46,7 +46,7 @@ from autofix.rules import (
 )
 
 from ._added_tokens import least_size
-from ._consulting import hook
+from ._consulting import hook, on_made_up_tokenizer
 from ._feeding import Feed, feeds, inputs_of, upstream
 from ._lengths import ERRORS, VAGUE_ERRORS, is_on, rows_fed, tokenizer_limit
 from ._library_objects import runs_own_code
@@ -145,6 +145,7 @@ def _finding(call: ast.Call, risk: str | None) -> Finding:
 
 def _probe(call: ast.Call, text: ast.expr, limit: int) -> Probe:
     probe = probes.truncates(span(call), text=span(text), limit=limit)
+    probe = on_made_up_tokenizer(probe, call, encoder_in(call) or call.func, f"'many words ' * {limit}", limit)
     return probes.against(probe, "imposed-effect", reference=hook("tokenizing:impose_truncation"))
 
 

@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from autofix.rules import (
     Finding,
     Module,
+    Probe,
     add_keywords,
     append,
     argument,
@@ -43,14 +44,17 @@ from autofix.rules import (
     rule,
     span,
     string,
+    text,
 )
 
-from ._consulting import hook
+from ._consulting import computed, hook
 from ._library_objects import own_classes, runs_own_code
 from ._models import models_in
 from ._uses import uses
 
 _MODELS = ("transformers.*Model", "transformers.*For*", "transformers.AutoModel*", "transformers.*ModelWithProjection")
+_IDS = "torch.ones(1, 2).long()"
+_TINY_MODEL = "__import__('transformers').BertModel(__import__('transformers').BertConfig(hidden_size=12))"
 _ERRORS = (
     r"must be Tensor, not str",
     r"'str' object has no attribute '(size|shape|backward|item|dim|detach|mean|view)",
@@ -84,17 +88,17 @@ def check(module: Module) -> Iterator[Finding]:
             assignment,
             "Since transformers 4.0 a model returns a mapping, so unpacking it gives the keys as strings.",
             fix=repair,
-            probe=probes.against(
-                probes.effect(
-                    "isinstance(result, tuple)",
-                    "the names get tensors and not keys",
-                    at=span(value),
-                    library="transformers",
-                ),
-                "old-release",
-                reference=hook("model_calls:old_tuples"),
-            ),
+            probe=_probe(call, value),
         )
+
+
+def _probe(call: ast.Call, value: ast.expr) -> Probe:
+    meaning = "the names get tensors and not keys"
+    probe = probes.effect("isinstance(result, tuple)", meaning, at=span(value), library="transformers")
+    if value is call:
+        operands = computed(call, "None", input_ids=_IDS) | {text(first): _IDS for first in call.args[:1]}
+        probe = probes.assuming(probe, operands | {text(_model(call)): _TINY_MODEL})
+    return probes.against(probe, "old-release", reference=hook("model_calls:old_tuples"))
 
 
 def _users_of_models(module: Module) -> list[Module]:

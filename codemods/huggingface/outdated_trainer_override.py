@@ -23,7 +23,10 @@ class Mine(Trainer):
 
 Safe. The new argument is handed on to `super()`. It covers `compute_loss`, `training_step`, `log`, `create_optimizer`,
 `get_batch_samples` and `_get_train_sampler`. A helper of the project's that only shares the name `get_batch_samples`
-is renamed instead, with its uses.
+is renamed instead, with its uses. `_maybe_log_save_evaluate`, which gained several arguments, is only reported.
+
+Unsafe for a `training_step` that calls the accelerator's `backward` itself, whose loss must now be divided by the
+accumulation steps.
 """
 
 import ast
@@ -44,14 +47,20 @@ from autofix.rules import (
     inherits,
     insert_before,
     is_version_guarded,
+    is_within,
     last_name,
     module_of,
+    operand,
     own_nodes,
     owner_of,
     parameters,
     probes,
     project_classes,
+    replace,
     rule,
+    span,
+    start,
+    text,
 )
 
 from ._batch_samples import is_helper, renaming
@@ -67,66 +76,113 @@ _NEW_PARAMETERS = {
     "_get_train_sampler": ("train_dataset", 1, "4.52"),
     "create_optimizer": ("model", 1, "5.3"),
 }
+_REPORTING = "_maybe_log_save_evaluate"
+_REPORTING_CHANGED = (
+    f"`Trainer` passes `{_REPORTING}` more than this override takes: `grad_norm` after the loss, then `start_time` and "
+    "`learning_rate` at the end. Take them, and hand them on."
+)
 _ERROR = (
     r"(compute_loss|training_step)\(\) got an unexpected keyword argument 'num_items_in_batch'"
     rf"|({'|'.join(_NEW_PARAMETERS)})\(\) takes .* positional arguments? but \d+ were given"
+    rf"|{_REPORTING}\(\) (got an unexpected keyword|takes \d+ positional)"
 )
 
 
-@rule(group="transformers-api", words=tuple(_NEW_PARAMETERS), errors=(_ERROR,))
+@rule(group="transformers-api", words=(*_NEW_PARAMETERS, _REPORTING), errors=(_ERROR,))
 def check(module: Module) -> Iterator[Finding]:
-    for override in module.functions(*_NEW_PARAMETERS):
-        name, position, release = _NEW_PARAMETERS[override.name]
+    for override in module.functions(*_NEW_PARAMETERS, _REPORTING):
         trainer = owner_of(override)
-        if trainer is None or is_version_guarded(override):
+        if trainer is None or not _is_part_of_trainer(trainer) or is_version_guarded(override):
             continue
-        if is_helper(override):
-            if _is_part_of_trainer(trainer) and has_reached(module, "transformers", "4.46"):
-                yield _clash(override)
-            continue
-        if _accepts(override, name, position) or not _is_part_of_trainer(trainer):
-            continue
-        if not has_reached(module, "transformers", release) or len(override.args.args) < (position or 0):
-            continue
-        inherited = [call for call in own_nodes(override, ast.Call) if _calls_super(call, override.name)]
-        computes_loss = override.name == "compute_loss" and (not inherited or _does_arithmetic(override))
-        if computes_loss:
-            edits = [_declare_unscaled(module, trainer, override)]
-        else:
-            edits = [add_keywords(call, {name: name}) for call in inherited]
-        needed = release if inherited and not computes_loss else "0"
-        if computes_loss and has_reached(module, "transformers", "5.19"):
-            needed = "5.19"
-        parameter = None if position and override.args.kwonlyargs else add_parameter(override, f"{name}=None")
-        summary = f"Accept `{name}`" + (", and say that the loss is not scaled." if computes_loss else ".")
-        yield finding(
-            override,
-            f"Since transformers {release}, `Trainer` passes `{name}`, which this `{override.name}` refuses.",
-            fix=fix(summary, parameter, *edits, needs={"transformers": needed}),
-            probe=_probe(
-                "bypass_override", method=override.name, parameter=name, position=position, has_own_loss=computes_loss
+        if found := _fault(module, trainer, override):
+            yield found
+
+
+def _fault(module: Module, trainer: ast.ClassDef, override: ast.FunctionDef) -> Finding | None:
+    if override.name == _REPORTING:
+        is_outdated = not _accepts(override, "start_time", 7) and has_reached(module, "transformers", "4.47")
+        return finding(override, _REPORTING_CHANGED) if is_outdated else None
+    if is_helper(override):
+        return _clash(trainer, override) if has_reached(module, "transformers", "4.46") else None
+    name, position, release = _NEW_PARAMETERS[override.name]
+    if _accepts(override, name, position) or len(override.args.args) < (position or 0):
+        return None
+    return _refusal(module, trainer, override) if has_reached(module, "transformers", release) else None
+
+
+def _refusal(module: Module, trainer: ast.ClassDef, override: ast.FunctionDef) -> Finding:
+    name, position, release = _NEW_PARAMETERS[override.name]
+    inherited = [call for call in own_nodes(override, ast.Call) if _calls_super(call, override.name)]
+    computes_loss = override.name == "compute_loss" and (not inherited or _does_arithmetic(override))
+    undivided = _undivided_losses(override) if override.name == "training_step" else []
+    summary, needed, risk = f"Accept `{name}`.", release if inherited else "0", None
+    edits = [add_keywords(call, {name: name}) for call in inherited]
+    if computes_loss:
+        summary = f"Accept `{name}`, and say that the loss is not scaled."
+        edits = [_declare_unscaled(module, trainer, override)]
+        needed = "5.19" if has_reached(module, "transformers", "5.19") else "0"
+    elif undivided:
+        summary, needed = f"Accept `{name}`, and divide the loss by the accumulation steps.", release
+        steps = f"{override.args.args[0].arg}.args.gradient_accumulation_steps"
+        edits += [replace(loss, f"{operand(loss, '/')} / {steps}") for loss in undivided]
+        risk = "The accelerator no longer divides the loss, but DeepSpeed still does, and would then divide it twice."
+    parameter = None if position and override.args.kwonlyargs else add_parameter(override, f"{name}=None")
+    taken = f"__import__('inspect').signature({trainer.name}.{override.name}).parameters"
+    return finding(
+        override,
+        f"Since transformers {release}, `Trainer` passes `{name}`, which this `{override.name}` refuses.",
+        fix=fix(summary, parameter, *edits, risk=risk, needs={"transformers": needed}),
+        probe=_probe(
+            trainer,
+            (
+                f"len({taken}) > {position}" if position else f"{name!r} in {taken}",
+                "the method takes what `Trainer` passes",
             ),
-        )
+            "bypass_override",
+            method=override.name,
+            parameter=name,
+            position=position,
+            has_own_loss=computes_loss,
+            has_own_backward=bool(undivided),
+        ),
+    )
 
 
-def _clash(helper: ast.FunctionDef) -> Finding:
+def _clash(trainer: ast.ClassDef, helper: ast.FunctionDef) -> Finding:
+    claim = f"{helper.name!r} not in vars({trainer.name})", "the trainer's own method is not hidden"
     return finding(
         helper,
         f"Since transformers 4.46, `Trainer` has a `{helper.name}` for another purpose, which this method hides.",
         fix=renaming(helper),
-        probe=_probe("hide_helper", method=helper.name),
+        probe=_probe(trainer, claim, "hide_helper", method=helper.name),
     )
 
 
-def _probe(reference: str, **arguments: Any) -> Probe:
+def _probe(trainer: ast.ClassDef, claim: tuple[str, str], reference: str, **arguments: Any) -> Probe:
+    """The class alone shows the fault, so it is seen also where training cannot run."""
+    probe = probes.effect(*claim, at=span(trainer), library="transformers")
     return probes.against(
-        probes.works(_ERROR, library="transformers"),
+        probe,
         "lenient-run",
         reference=hook(f"overrides:{reference}"),
         watching=hook("overrides:show_steps"),
         changing=[r"\.model_accepts_loss_kwargs$"],
         **arguments,
     )
+
+
+def _undivided_losses(step: ast.FunctionDef) -> list[ast.expr]:
+    """What goes to `accelerator.backward`, which divided it by the accumulation steps until transformers 4.46."""
+    calls = [call for call in own_nodes(step, ast.Call) if text(call.func).endswith(".accelerator.backward")]
+    divisions = [
+        node for node in (*own_nodes(step, ast.BinOp), *own_nodes(step, ast.AugAssign)) if isinstance(node.op, ast.Div)
+    ]
+    scaled = [node for node in divisions if "accumulation" in text(node)]
+    return [
+        call.args[0]
+        for call in calls
+        if call.args and not any(start(node) < start(call) or is_within(node, call) for node in scaled)
+    ]
 
 
 def _is_part_of_trainer(owner: ast.ClassDef) -> bool:

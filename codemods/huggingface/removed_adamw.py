@@ -58,7 +58,7 @@ from autofix.rules import (
     text,
 )
 
-from ._consulting import hook
+from ._consulting import hook, numbered
 
 _REMOVED = "transformers.AdamW"
 _OLD_DEFAULTS = {"eps": (3, "1e-6"), "weight_decay": (4, "0.0")}
@@ -150,6 +150,7 @@ def _finding(place: ast.AST, uses: Sequence[ast.expr], edits: list[Edits]) -> Fi
             reference=hook("adamw:restore"),
             watching=hook("adamw:show_optimizers"),
             changing=[r"\.__class__$"],
+            spans=numbered("use", uses),
             count=len(uses),
         )
     summary = "Use `torch.optim.AdamW` with the old defaults." if uses else "Drop the unused import."

@@ -19,6 +19,7 @@ from autofix.rules import (
     Edits,
     Finding,
     Module,
+    Probe,
     argument,
     finding,
     fix,
@@ -36,7 +37,7 @@ from autofix.rules import (
     wrap,
 )
 
-from ._consulting import hook
+from ._consulting import hook, on_made_up_tokenizer
 from ._keywords import as_keyword
 from ._library_objects import may_be_from_transformers
 
@@ -84,13 +85,16 @@ def check(module: Module) -> Iterator[Finding]:
                 listed,
                 needs={"transformers": "3.0"},
             ),
-            probe=probes.against(
-                probes.works(_ERROR, at=span(call), library="transformers"),
-                "old-release",
-                reference=hook("tokenizing:restore_methods"),
-                watching=hook("tokenizing:show_encodings"),
-            ),
+            probe=_probe(call, callee),
         )
+
+
+def _probe(call: ast.Call, method: ast.Attribute) -> Probe:
+    probe = probes.works(_ERROR, at=span(call), library="transformers")
+    probe = on_made_up_tokenizer(probe, call, method.value, "'a'" if method.attr == "encode_plus" else "['a']")
+    return probes.against(
+        probe, "old-release", reference=hook("tokenizing:restore_methods"), watching=hook("tokenizing:show_encodings")
+    )
 
 
 def _renames(call: ast.Call) -> list[Edits]:

@@ -19,6 +19,7 @@ from autofix.rules import (
     Finding,
     Fix,
     Module,
+    Probe,
     calls_to,
     constant,
     finding,
@@ -39,7 +40,7 @@ from autofix.rules import (
     text,
 )
 
-from ._consulting import hook
+from ._consulting import computed, hook
 
 _FLAGS = ("load_in_8bit", "load_in_4bit")
 _ERROR = r"unexpected keyword argument 'load_in_[48]bit'|You can't pass `load_in_4bit`\s*or `load_in_8bit`"
@@ -63,14 +64,21 @@ def check(module: Module) -> Iterator[Finding]:
             flags[0].key,
             f"transformers 5.0 takes `{flags[0].name}` only inside `quantization_config=BitsAndBytesConfig(...)`.",
             fix=_repair(flags, options, given.values("quantization_config")),
-            probe=probes.against(
-                probes.works(_ERROR, at=span(call), library="transformers"),
-                "effective-settings",
-                reference=hook("model_calls:old_quantization"),
-                watching=hook("model_calls:show_quantization"),
-                changing=[r"\.keys\(\)$"],
-            ),
+            probe=_probe(call, flags),
         )
+
+
+def _probe(call: ast.Call, flags: list[Entry]) -> Probe:
+    """No checkpoint has an empty name, so a made-up one is loaded."""
+    operands = computed(call, "None", **{flag.name: str(flag is flags[0]) for flag in flags})
+    operands |= {text(name): "''" for name in call.args[:1]}
+    return probes.against(
+        probes.assuming(probes.works(_ERROR, at=span(call), library="transformers"), operands),
+        "effective-settings",
+        reference=hook("model_calls:old_quantization"),
+        watching=hook("model_calls:show_quantization"),
+        changing=[r"\.keys\(\)$"],
+    )
 
 
 def _repair(flags: list[Entry], options: list[Entry], configs: list[ast.expr]) -> Fix | None:

@@ -128,6 +128,8 @@ def _finding(trainer: ast.Call, kind: str, arguments: ast.expr | None, moved: li
     edits = [None] if advice else _edits(trainer, f"trl.{kind}Config", arguments, moved, options)
     risk = f"This TRL has no {', '.join(lost)} any more, so that setting is lost." if lost else None
     note = _PROMPT_LIMIT if kind == "DPO" and not keywords(trainer).named("max_prompt_length") else None
+    if not keywords(trainer).complete:
+        note = "Options that come through `**` are out of sight, and have to move too."
     return finding(
         moved[0].key if moved else trainer.func,
         f"Since TRL 0.13, `{kind}Trainer` takes {names} only from a `{kind}Config`. {advice or ''}".rstrip(),
@@ -241,5 +243,7 @@ def _means_the_same_at(value: ast.expr, place: ast.Call) -> bool:
 def _assignments(trainer: ast.Call, arguments: ast.expr, options: dict[str, str]) -> Edits:
     if not isinstance(arguments, ast.Name | ast.Attribute):
         return None
+    if "loss_type" in options and has_reached(trainer, "trl", "0.29"):
+        options = options | {"loss_type": f"[{options['loss_type']}]"}  # only the config's constructor makes it a list
     lines = [f"{text(arguments)}.{name} = {value}" for name, value in options.items()]
     return insert_before(statement(trainer), "\n".join(lines)) if lines else []

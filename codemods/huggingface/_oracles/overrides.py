@@ -31,7 +31,9 @@ def _library_class(trainer: Any, method: str) -> Any:
     return next(each for each in type(trainer).__mro__ if _is_library(each.__module__) and method in vars(each))
 
 
-def bypass_override(_: Hooks, method: str, parameter: str, position: int | None, has_own_loss: bool) -> None:
+def bypass_override(
+    _: Hooks, method: str, parameter: str, position: int | None, has_own_loss: bool, has_own_backward: bool
+) -> None:
     """The new argument goes around the override to the library's method. An own loss is a mean, as it used to be."""
     held: dict[str, Any] = {}
 
@@ -46,6 +48,9 @@ def bypass_override(_: Hooks, method: str, parameter: str, position: int | None,
 
     def change(trainer: Any) -> None:
         wrap(trainer, method, without)
+        if has_own_backward:
+            steps = trainer.args.gradient_accumulation_steps
+            wrap(trainer.accelerator, "backward", lambda backward, loss, **named: backward(loss * (1 / steps), **named))
         if has_own_loss:
             trainer.model_accepts_loss_kwargs = False
         else:
