@@ -26,6 +26,9 @@ def callees(call: ast.Call) -> tuple[Callable, ...]:
     if not found:
         for creator in values.creators(call.func):
             own = classes.class_of_self(creator)
+            if own and (holder := enclosing_function(creator)) and classes.has_decorator(holder, "classmethod"):
+                found.append(classes.method(own, "__init__"))
+                continue
             made = (
                 classes.project_classes(instances.class_called(creator))
                 if isinstance(creator, ast.Call)

@@ -1,7 +1,7 @@
 import pytest
 from support.projects import load_module, marked
 
-from autofix.rules import UNKNOWN, constant, document_of, is_instance, keywords, origin, possible_values, text
+from autofix.rules import UNKNOWN, callees, constant, document_of, is_instance, keywords, origin, possible_values, text
 
 KNOWN = {
     "arithmetic": ("a = 4\nb = a * 2 + 1\nshow(b)", 9),
@@ -141,3 +141,19 @@ def test_keywords_pass_through_a_subclass(tmp_path):
     code = "class A(B):\n    def __init__(s, own, **kw):\n        show(super().__init__(**kw))\nA(own=1, old=2)"
     found = keywords(marked(load_module(tmp_path, code)))
     assert ([entry.name for entry in found.all], found.complete) == (["old"], True)
+
+
+def test_a_class_method_builds_an_instance_and_a_loaded_one_runs_forward(tmp_path):
+    code = """
+        class Net:
+            def __init__(self): ...
+            def forward(self): ...
+            @classmethod
+            def build(cls):
+                return cls()
+        model = Net.from_pretrained("x")
+        model()
+    """
+    module = load_module(tmp_path, code)
+    called = [[function.name for function in callees(call)] for call in module.calls("cls", "model")]
+    assert called == [["__init__"], ["forward"]]
