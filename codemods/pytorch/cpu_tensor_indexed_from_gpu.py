@@ -7,8 +7,8 @@
 ## Fix
 
 Safe. A tensor that is made on the spot, and whose result goes to a device, is made on the index's device. Otherwise the
-index gets `.cpu()`, so that the result stays on the CPU as it used to. The fault needs a GPU, so the fix is not
-verified.
+index gets `.cpu()`, so that the result stays on the CPU as it used to. The fault needs a GPU, so a trial shows only
+that the value stays the same.
 """
 
 import ast
@@ -32,7 +32,9 @@ from autofix.rules import (
     is_call_to,
     last_name,
     parent,
+    probes,
     rule,
+    span,
     text,
 )
 from autofix.rules.tensors import device_of, dtype_of, makers, shape_of
@@ -70,6 +72,7 @@ def check(module: Module) -> Iterator[Finding]:
                 access,
                 "This tensor is on the CPU, and cannot be indexed by a tensor on the GPU.",
                 fix=fix("Bring both to one device.", *_on_one_device(access, moved), needs={}),
+                probe=probes.custom("same_value", {"at": span(access)}),
             )
 
 

@@ -16,7 +16,8 @@ packed = pack_padded_sequence(embedded, lengths.cpu())
 
 ## Fix
 
-Safe. Lengths that may also be a list go through `torch.as_tensor`. The fault needs a GPU, so the fix is not verified.
+Safe. Lengths that may also be a list go through `torch.as_tensor`. The fault needs a GPU, so a trial shows only that
+the value stays the same.
 """
 
 import ast
@@ -32,8 +33,10 @@ from autofix.rules import (
     finding,
     fix,
     has_reached,
+    probes,
     reference,
     rule,
+    span,
     wrap,
 )
 from autofix.rules.tensors import device_of, dtype_of, makers
@@ -60,6 +63,7 @@ def check(module: Module) -> Iterator[Finding]:
                 lengths,
                 "These lengths are on the GPU, and `pack_padded_sequence` needs them on the CPU.",
                 fix=fix("Move the lengths to the CPU.", *edits, needs={}),
+                probe=probes.custom("same_value", {"at": span(call)}),
             )
 
 

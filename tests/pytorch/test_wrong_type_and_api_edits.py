@@ -37,3 +37,30 @@ def test_wrong_edit_is_not_confirmed(name, index, patch, tmp_path, verifier):
     found = [finding for module in modules for finding in all_rules()[case.rules[0]].check(module)][index]
     verdict = Bench(verifier, tmp_path).judge(found.span, patch, found.probe, entry="train.py")
     assert verdict.status == "rejected", verdict.detail
+
+
+@pytest.mark.parametrize(("edit", "status"), [("lengths.cpu()", "checked"), ("lengths.cpu() - 1", "rejected")])
+def test_fix_for_a_gpu_must_keep_the_value_on_the_cpu(edit, status, tmp_path, verifier):
+    source = """import torch
+lengths = torch.tensor([3, 2]).cuda()
+packed = torch.nn.utils.rnn.pack_padded_sequence(torch.ones(3, 2), lengths)
+"""
+    (tmp_path / "train.py").write_text(source)
+    (found,) = all_rules()["packed-lengths-on-gpu"].check(load_module(tmp_path, source))
+    verdict = Bench(verifier, tmp_path).judge(found.span, edit, found.probe, entry="train.py")
+    assert verdict.status == status, verdict.detail
+
+
+@pytest.mark.parametrize(("attention", "has_note"), [("self_attn", False), ("attention", True)])
+def test_causal_hint_fix_says_what_else_the_stack_needs(attention, has_note, tmp_path):
+    source = f"""from torch import nn
+class Layer(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.{attention} = nn.MultiheadAttention(4, 1)
+    def forward(self, src, src_mask=None, src_key_padding_mask=None):
+        return self.{attention}(src, src, src, attn_mask=src_mask)[0]
+encoder = nn.TransformerEncoder(Layer(), 1)
+"""
+    (found,) = all_rules()["layer-lacks-is-causal"].check(load_module(tmp_path, source))
+    assert ("self_attn.batch_first" in (found.fix.note or "")) == has_note

@@ -46,7 +46,7 @@ def _of_maker(maker: Maker) -> Device | None:
         return None
     target = applied.given("device", 0 if applied.name == "to" else None)
     if target and (applied.name != "to" or is_device(target)):
-        return _named(target) if makers(target, entered) else None
+        return _named(target, entered) if makers(target, entered) else None
     if applied.name in ("cuda", "cpu"):
         return "cpu" if applied.name == "cpu" else "accelerator"
     if applied.library and applied.name.endswith("Tensor"):
@@ -66,10 +66,10 @@ def _of_members(sequence: ast.expr, entered: Entered) -> Device | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _named(device: ast.expr) -> Device:
-    sources = values.origins(device)
-    names = [
-        made.args[0] if isinstance(made, ast.Call) and last_name(made) == "device" and made.args else made
-        for made in sources
-    ]
-    return "cpu" if all(constant(name) == "cpu" for name in names) else "accelerator"
+def _named(device: ast.expr, entered: Entered) -> Device:
+    for made, inside in values.ends(values.Step(device, entered)):
+        is_built = isinstance(made, ast.Call) and last_name(made) == "device" and made.args
+        names = values.origins_within(made.args[0], inside) if is_built and isinstance(made, ast.Call) else [made]
+        if any(constant(name) != "cpu" for name in names):
+            return "accelerator"
+    return "cpu"

@@ -51,7 +51,7 @@ def _with_complements(function: Any, arguments: Any, keywords: dict[str, Any]) -
 
 
 def _is_bool(value: Any) -> bool:
-    return torch.is_tensor(value) and value.dtype == torch.bool
+    return bool(torch.is_tensor(value) and value.dtype == torch.bool)
 
 
 def _marked(tensor: Any) -> Any:
