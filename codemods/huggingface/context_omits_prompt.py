@@ -112,7 +112,9 @@ def _finding(run: Run, way: Lengths) -> Finding:
     return finding(
         run.limit if run.limit and is_code(run.limit) else run.load,
         message,
-        fix=fix("Make room for both.", setup, _raised(run, place, f"{first} + {second}"), note=note),
+        fix=fix(
+            "Make room for both.", setup, _raised(run, place, f"{first} + {second}"), note=note, needs={"trl": "0"}
+        ),
         related=related,
         probe=probes.bounded(
             span(place), at_least=[first, second], bindings=bindings, not_run="Unsloth", keyword=absent
