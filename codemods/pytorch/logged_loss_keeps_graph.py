@@ -63,6 +63,7 @@ from autofix.rules.tensors import (
 
 from ._references import at_places
 
+_LOSS = "torch.ones(1, requires_grad=True) * 2"
 _Sum = tuple[ast.AST, ast.Name, ast.expr, ast.AST]
 
 
@@ -91,12 +92,17 @@ def _kept_on_objects(module: Module) -> Iterator[Finding]:
 
 def _finding(place: ast.AST, total: str, latest: str, added: ast.expr) -> Finding:
     probe = probes.effect(f"not {latest}.requires_grad", f"`{total}` holds no graph", at=span(place))
+    probe = probes.assuming(probe, {total: "0" if latest == total else "[]", **dict.fromkeys(_variables(added), _LOSS)})
     return finding(
         place,
         f"`{total}` keeps the graph of every `{text(added)}` alive, so memory grows with each step.",
         fix=fix("Detach it.", append(added, ".detach()")),
         probe=at_places(probe, "imposed-effect", "graphs:hold_constant", [added]),
     )
+
+
+def _variables(added: ast.expr) -> list[str]:
+    return [node.id for node in ast.walk(added) if isinstance(node, ast.Name) and not qualified_name(node)]
 
 
 def _accumulations(module: Module) -> Iterator[_Sum]:

@@ -141,11 +141,14 @@ def _detach_items(sequence: ast.expr, held: list[ast.expr]) -> Edits:
 
 def _finding(conversion: ast.Call, tensor: ast.expr, edits: Edits) -> Finding:
     risk = "The array feeds the loss, and no gradient flows through NumPy." if _feeds_loss(conversion) else None
+    probe = probes.works(_ERROR, at=span(statement(conversion)))
+    if not any(view.is_sequence for view in views(tensor)):
+        probe = probes.assuming(probe, {text(tensor): "torch.ones(2, 2, requires_grad=True)"}, within=span(conversion))
     return finding(
         conversion,
         f"`{text(tensor)}` needs a gradient, and must be detached before NumPy can read it.",
         fix=fix("Detach it.", edits, risk=risk),
-        probe=against(probes.works(_ERROR, at=span(statement(conversion))), "lenient-run", "graphs:convert_any_tensor"),
+        probe=against(probe, "lenient-run", "graphs:convert_any_tensor"),
     )
 
 

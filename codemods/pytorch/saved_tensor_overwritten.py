@@ -34,6 +34,7 @@ from autofix.rules import (
     Finding,
     Fix,
     Module,
+    always_precedes,
     ancestors,
     append,
     call_sites,
@@ -63,6 +64,7 @@ from autofix.rules.tensors import (
     inplace_flag,
     is_differentiated,
     is_leaf,
+    is_same_variable,
     is_surely_differentiated,
     is_switched_off,
     is_tensor,
@@ -91,15 +93,17 @@ _ERROR = r"needed for gradient computation has been modified by an inplace opera
 @rule(group="autograd", words=("torch", "forward", "backward"), errors=(_ERROR,))
 def check(module: Module) -> Iterator[Finding]:
     copied: set[Fix] = set()
+    rebound: list[Write] = []
     for write in writes(module):
         written = [view for view in write.views if isinstance(view.root, ast.Call | ast.BinOp | ast.arg)]
         if written and _may_be_trained(write) and not write.only_reshapes and not any(map(piece_of, written)):
-            if _may_replace_an_item(write):
+            if _may_replace_an_item(write) or any(_gives_new_tensor(earlier, write) for earlier in rebound):
                 continue
             found = _output_overwritten(write, written) or _input_overwritten(write, written)
             found = found or _own_output_overwritten(write, written)
             if found and found.fix not in copied:
                 copied.update([found.fix] if found.fix else [])
+                rebound += [write] if _rebinds(write, written, found.fix) else []
                 yield found
     for sequential in module.calls("Sequential"):
         yield from _within_sequential(sequential)
@@ -109,6 +113,17 @@ def _may_be_trained(write: Write) -> bool:
     """A write under `no_grad` does harm only between a forward pass and its backward pass."""
     scope = body_of(write.node)
     return not is_switched_off(write.node) or bool(backward_calls(scope))
+
+
+def _rebinds(write: Write, written: list[View], repair: Fix | None) -> bool:
+    pure = out_of_place(write, reads_after(write, written))
+    return bool(repair and pure and repair.edits == pure.edits)
+
+
+def _gives_new_tensor(earlier: Write, later: Write) -> bool:
+    """Once the earlier write is out of place, the later one changes its result, which the next round judges."""
+    is_whole = earlier.target is earlier.holder and is_same_variable(earlier.holder, later.holder)
+    return is_whole and body_of(earlier.node) is body_of(later.node) and always_precedes(earlier.node, later.node)
 
 
 def _may_replace_an_item(write: Write) -> bool:

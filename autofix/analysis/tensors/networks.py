@@ -39,13 +39,23 @@ def classes_made(instance: View) -> list[ast.ClassDef]:
     maker = instance.root
     if not isinstance(maker, ast.Call) or instance.passes("index", "item"):
         return []
+    if own := _class_called(maker):
+        return [own]
     dotted = qualified_name(maker.func)
     return classes.project_classes(maker.func) if dotted and not dotted.startswith(_LIBRARIES) else []
+
+
+def _class_called(call: ast.Call) -> ast.ClassDef | None:
+    """The class, for `cls(...)` in one of its class methods."""
+    function = enclosing_function(call) if isinstance(call.func, ast.Name) else None
+    return classes.class_of_self(call.func) if function and classes.has_decorator(function, "classmethod") else None
 
 
 @memoised()
 def functions_run(call: ast.Call, entered: Entered) -> tuple[calls.Callable, ...]:
     """Like `callees`, but sees the modules of a list, and does not search the project for a parameter's values."""
+    if _class_called(call):
+        return ()
     callee = call.func
     found: list[calls.Callable | None] = []
     dotted = qualified_name(callee)

@@ -10,10 +10,10 @@ from autofix.analysis import calls
 from autofix.analysis.classes import class_of_self
 from autofix.analysis.evidence import crash_error
 from autofix.analysis.names import qualified_name
-from autofix.analysis.order import follows_in_same_pass, loops_around
+from autofix.analysis.order import always_precedes, follows_in_same_pass, loops_around
 from autofix.analysis.reaching import definitions, readers
 from autofix.analysis.tensors import networks, operations
-from autofix.analysis.tensors.aliases import body_of, is_cut_off, outermost_view, uses
+from autofix.analysis.tensors.aliases import body_of, is_cut_off, is_same_variable, outermost_view, uses
 from autofix.analysis.tensors.gradients import needs_gradient
 from autofix.analysis.tensors.hops import View
 from autofix.analysis.tensors.modes import is_switched_off
@@ -108,9 +108,25 @@ def saved_reads(write: Write, view: View) -> list[SavedRead]:
         if _precedes(use.node, write.node, view) and not is_switched_off(use.node) and not is_cut_off(use.node, view):
             read = outermost_view(use.node)
             shared = next((other for other in views(read) if other.shares_memory(view)), None)
-            if shared and not shared.is_sequence and (keeper := _keeper(read, shared)):
+            keeper = _keeper(read, shared) if shared and not shared.is_sequence else None
+            if shared and keeper and not _is_bypassed(keeper, view) and not _is_replaced(read, write):
                 found.append(SavedRead(read, keeper, shared))
     return list({read.node: read for read in found}.values())
+
+
+def _is_bypassed(keeper: ast.AST, view: View) -> bool:
+    """Where a call runs a layer or else hands its input on, the memory comes through only if nothing keeps it."""
+    is_passed = any(hop.node is keeper and hop.kind == "call" for hop in view.hops)
+    return is_passed and isinstance(keeper, ast.Call) and bool(networks.layers_called(keeper))
+
+
+def _is_replaced(read: ast.expr, write: Write) -> bool:
+    """`items[i] = layer(items[i])`, after which a write to that item changes the new tensor."""
+    member = statement(read)
+    if not isinstance(member, ast.Assign) or not isinstance(write.holder, ast.Subscript):
+        return False
+    is_new = not any(new.shares_memory(old) for new in views(member.value) for old in views(read))
+    return is_new and is_same_variable(member.targets[0], write.holder) and always_precedes(member, write.node)
 
 
 def _precedes(read: ast.AST, write: ast.AST, view: View) -> bool:
