@@ -215,7 +215,8 @@ def _added(owner: ast.ClassDef, constructor: ast.FunctionDef) -> Edits:
         return None
     accesses = list(_accesses_by_base(owner))
     needed = {node.attr for node in accesses} - {node.attr for node in accesses if isinstance(node.ctx, ast.Store)}
-    if any(isinstance(node.ctx, ast.Store) and last_name(node) in needed for node in _candidates(constructor)):
+    stores = (node for node in own_nodes(constructor, ast.Attribute) if isinstance(node.ctx, ast.Store))
+    if any(node.attr in needed and class_of_self(node.value) for node in stores):
         return None
     for line in constructor.body:
         value = line.value if isinstance(line, ast.Expr) else None

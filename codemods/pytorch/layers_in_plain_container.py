@@ -92,7 +92,8 @@ def _probe(target: ast.Attribute) -> Probe:
         when="return",
     )
     hooks = ("modules:register_contents", "modules:show_parameters")
-    return against(probe, "imposed-effect", *hooks, changing=[rf"\.{target.attr}\b"], owner=own, name=target.attr)
+    container = ["^result", rf"\.{target.attr}\b"]
+    return against(probe, "imposed-effect", *hooks, changing=container, owner=own, name=target.attr)
 
 
 def _stores(module: Module) -> Iterator[tuple[ast.stmt, ast.Attribute, ast.expr]]:

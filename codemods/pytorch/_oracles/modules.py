@@ -24,7 +24,8 @@ def initialise_on_demand(hooks: Hooks, heir: str | None) -> None:
             own = dict(vars(module))
             once(module)
             if heir:
-                super(next(kind for kind in type(module).__mro__ if kind.__name__ == heir), module).__init__()
+                kind: Any = next(kind for kind in type(module).__mro__ if kind.__name__ == heir)
+                super(kind, module).__init__()
             vars(module).update(own)
 
     torch.nn.Module.__init__ = once
@@ -49,7 +50,7 @@ class _Holder(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, container: Any) -> None:
         super().__init__()
-        vars(self)["_container"] = container
+        object.__setattr__(self, "_container", container)
 
     def _members(self) -> dict[str, Any]:
         pairs = self._container.items() if isinstance(self._container, dict) else enumerate(self._container)
@@ -101,7 +102,7 @@ def drop_only_in_training(hooks: Hooks, module: str) -> None:
     def calling(callee: Any, arguments: Any, keywords: dict[str, Any], scope: Any) -> Any:
         if scope.evaluate(module).training:
             return callee(*arguments, **keywords)
-        if callee is not getattr(torch.nn.functional, "scaled_dot_product_attention", None):
+        if getattr(callee, "__name__", "") != "scaled_dot_product_attention":
             return arguments[0] if arguments else keywords["input"]
         if len(arguments) > 4:
             return callee(*arguments[:4], 0.0, *arguments[5:], **keywords)
