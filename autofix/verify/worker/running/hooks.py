@@ -31,6 +31,7 @@ class Hooks:
         self.leaving: dict[str, list[Action]] = defaultdict(list)
         self.valuing: dict[str, list[Callable[[Any, Scope], Any]]] = defaultdict(list)
         self.calling: dict[str, Callable[..., Any]] = {}
+        self.changes_read: set[str] = set()
         self.ending: list[Callable[[], Any]] = []
 
     def before(self, name: str, action: Action) -> None:
@@ -70,6 +71,20 @@ class Hooks:
 
     def is_real(self, value: Any) -> bool:
         return not isinstance(value, StandIn)
+
+    def read(self, name: str, scope: Scope) -> Any:
+        """The value in `scope` of the plain or dotted name written there. Its change then counts as run."""
+        places = self._tracing.run.places
+        place = places[name]
+        if not all(part.isidentifier() for part in place.text.split(".")):
+            raise ValueError(f"{place.text} is no name")
+        value = scope.evaluate(place.text)
+        self.changes_read.update(
+            key
+            for key, change in places.items()
+            if change.path == place.path and place.start <= change.start and change.end <= place.end
+        )
+        return value
 
     def show(self, label: str, value: Any) -> None:
         """Both runs must show equal values under this label, in the same order."""

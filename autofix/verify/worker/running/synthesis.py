@@ -31,6 +31,7 @@ class Attempt:
     def __init__(self, run: Run, module: ModuleType, recipe: Mapping[str, int]) -> None:
         self.run, self.module, self.recipe = run, module, recipe
         self.knobs: dict[str, int] = {}
+        self._config_class: Any = None
         self.source = run.project.text(run.program.driver.entry)
         self.sizes = guesses.Sizes(self.choose("batch", (2, 1)), self.choose("width", guesses.WIDTHS))
 
@@ -94,7 +95,7 @@ class Attempt:
     def _instance(self, cls: type) -> tuple[Any, str]:
         if self.recipe.get("unconstructed"):
             return self._unconstructed(cls), f"{cls.__name__} (its constructor skipped)"
-        values = {}
+        values, self._config_class = {}, getattr(cls, "config_class", None)
         for parameter in _parameters(cls.__init__)[1:]:  # type: ignore[misc]
             candidates = guesses.setting(parameter.name, _annotation(parameter), self.sizes)
             is_large = type(parameter.default) is int and parameter.default > max(guesses.WIDTHS)
@@ -134,8 +135,9 @@ class Attempt:
     def _configs(self, parameter: inspect.Parameter) -> list[Any]:
         """The project's own config classes come first."""
         classes = [value for name, value in vars(self.module).items() if name.endswith(("Config", "Args"))]
+        own = [self._config_class] if parameter.name == "config" else []
         classes = [
-            cls for cls in [parameter.annotation, *classes] if inspect.isclass(cls) and cls is not parameter.empty
+            cls for cls in [*own, parameter.annotation, *classes] if inspect.isclass(cls) and cls is not parameter.empty
         ]
         real = [lambda cls=cls: self._real_config(cls) for cls in list(dict.fromkeys(classes))[:3]]
         return [*real, lambda: _Config(self)]
@@ -150,8 +152,14 @@ class Attempt:
         if hasattr(config, "to_diff_dict"):
             pretrained.shrink(config)
             config._attn_implementation = "eager"
+            for name in re.findall(r"self\.\w+ = config\.(\w+)", self.source):
+                if not hasattr(config, name) and not _occurs(rf"config\.{name}\b", self._faulty_lines()):
+                    setattr(config, name, self._field("config", name))
             self.sizes = self.sizes._replace(width=getattr(config, "hidden_size", self.sizes.width))
         return config
+
+    def _faulty_lines(self) -> str:
+        return "\n".join(ast.unparse(each) for each in self.run.program.sites["at"].statements)
 
     def _field(self, owner: str, name: str) -> Any:
         candidates = guesses.setting(name, "", self.sizes)

@@ -99,7 +99,8 @@ class Tracing(Observer):
         with self._blaming_the_oracle():
             for action in actions:
                 action()
-        self.notes["changes_ran"] = all(self.run.entries[name] for name in self.run.program.sites if "change" in name)
+        changes = {name for name in self.run.program.sites if "change" in name} - self._hooks.changes_read
+        self.notes["changes_ran"] = all(self.run.entries[name] for name in changes)
 
     def show(self, label: str, value: Any) -> None:
         self._counts[f"shown {label}"] += 1
