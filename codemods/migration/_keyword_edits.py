@@ -102,7 +102,7 @@ def _inert_values(module: Module, row: Row) -> tuple[Sequence[str], str | None]:
     if row.except_in is None:
         return row.inert, None
     library = library_of(row.owner)
-    lowest = module.project.target(module.source, library).lowest
+    lowest = module.project.pinned(module.source, library) or module.project.target(module.source, library).lowest
     if lowest is None:
         return (), f"`{row.inert[0]}` meant this only in {library} {row.except_in}, and otherwise the default."
     return () if lowest.minor == row.except_in else row.inert, None

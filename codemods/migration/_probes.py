@@ -6,7 +6,20 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from autofix.rules import UNKNOWN, Entry, Probe, Span, constant, is_parsed, keywords, parent, probes, span
+from autofix.rules import (
+    UNKNOWN,
+    Entry,
+    Probe,
+    Span,
+    constant,
+    is_parsed,
+    keywords,
+    parent,
+    probes,
+    qualified_name,
+    span,
+    text,
+)
 
 from ._calls import Refused
 from ._names import Gone
@@ -16,6 +29,34 @@ from ._signatures import UNCHANGED, Adaptation, changed_defaults, meant_argument
 
 _ORACLES = f"{__package__}._oracles"
 _RESTORABLE = ("seen_tokens", "_seen_tokens", "get_usable_length", "from_legacy_cache", "to_legacy_cache")
+_NEEDING_HARDWARE = ("bf16", "fp16", "tf32", "deepspeed", "fsdp", "device_map", "report_to", "push_to_hub")
+_MODEL = "transformers.GPT2Model(transformers.GPT2Config(vocab_size=2, n_embd=2, n_layer=2, n_head=1))"
+# By a word of the row's owner.
+_SAMPLES = {
+    "TrainingArguments": "transformers.TrainingArguments('out')",
+    "Trainer": "transformers.Trainer(torch.nn.Linear(1, 1))",
+    "Cache": "transformers.DynamicCache([(torch.ones(1, 1, 2, 1), torch.ones(1, 1, 2, 1))])",
+    "ModuleUtilsMixin": _MODEL,
+    "PreTrainedModel": _MODEL,
+    "SFTConfig": "__import__('trl').SFTConfig('out', use_cpu=True)",
+    "ModelConfig": "__import__('trl').ModelConfig()",
+}
+_ARGUMENTS = {
+    "get_head_mask": {"head_mask": "torch.ones(1)", "num_hidden_layers": "2", "is_attention_chunked": "False"},
+    "get_extended_attention_mask": {
+        "attention_mask": "torch.ones(1, 2)",
+        "input_shape": "(1, 2)",
+        "device": "None",
+        "dtype": "torch.float32",
+    },
+    "invert_attention_mask": {"encoder_attention_mask": "torch.ones(1, 2)"},
+    "_tie_or_clone_weights": {
+        "output_embeddings": "torch.nn.Linear(1, 2)",
+        "input_embeddings": "torch.nn.Embedding(2, 1)",
+    },
+    "get_usable_length": {"new_seq_length": "1", "layer_idx": "0"},
+    "from_legacy_cache": {"past_key_values": "[(torch.ones(1, 1, 2, 1), torch.ones(1, 1, 2, 1))]"},
+}
 
 
 class Replaced(NamedTuple):
@@ -92,6 +133,34 @@ def with_same_settings(probe: Probe, refused: Refused, row: Row, treatment: str)
         changing=[*changing, *([r"\.__class__$", "^Script", "^dataclass$"] if treatment == "kept" else [])],
         **meaning,
     )
+
+
+def also_alone(probe: Probe, refused: Refused, successor: str | None) -> Probe:
+    """Where the script cannot run, the call is tried with those of its arguments that can be computed."""
+    options = {
+        "first": probe.kind,
+        "name": refused.entry.name,
+        "successor": successor,
+        "is_lost_silently": bool(refused.row and refused.row.removed and not refused.row.when_true),
+        "needing_hardware": _NEEDING_HARDWARE,
+    }
+    return Probe("takes_option", probe.spans, {**probe.options, **options})
+
+
+def on_sample(probe: Probe, access: ast.Attribute, row: Row) -> Probe:
+    """Where nothing leads to the line, the member is read from a small object of its class."""
+    sample = next((code for word, code in _SAMPLES.items() if word in row.owner), None)
+    call = parent(access)
+    given = [*call.args, *call.keywords] if isinstance(call, ast.Call) and call.func is access else []
+    if sample is None or len(given) > len(_ARGUMENTS.get(row.name, ())):
+        return probe
+    sample = sample.replace("transformers.", "__import__('transformers').")
+    operands = {} if qualified_name(access.value) else {text(access.value): sample}
+    for node, (name, code) in zip(given, _ARGUMENTS.get(row.name, {}).items(), strict=False):
+        value = node.value if isinstance(node, ast.keyword) else node
+        if not isinstance(value, ast.Constant):
+            operands[text(value)] = _ARGUMENTS[row.name].get(getattr(node, "arg", name), code)
+    return probes.assuming(probe, operands)
 
 
 def _written(entry: Entry) -> Any:

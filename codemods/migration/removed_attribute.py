@@ -47,7 +47,7 @@ from ._api import Milestone
 from ._attribute_edits import mend_attribute
 from ._calls import CONSTRUCTOR, Callee, keyword_removal
 from ._fields import siblings_with_field
-from ._probes import with_old_member
+from ._probes import on_sample, with_old_member
 from ._receivers import Receiver, is_patched, looks_like_cache, object_holders, receiver_of, row_for
 from ._rows import Row, rows
 from ._targets import api_for, beyond_table, lost_words, reviewed_names, sentences, stated_removal
@@ -140,6 +140,7 @@ def _findings(module: Module, access: ast.Attribute, stores: list[ast.Attribute]
         probe = probes.works(rf"^AttributeError.*\b{name}\b", at=span(whole), library=removal.library)
         if mend and row:
             probe = with_old_member(probe, access, row, "attributes" if row in rows("attributes", name) else "keywords")
+            probe = probe if row.field or row.base else on_sample(probe, access, row)
     yield finding(access, message, fix=mend, probe=probe)
 
 

@@ -26,7 +26,6 @@ from autofix.rules import (
     Finding,
     Module,
     Probe,
-    document_of,
     field_names,
     finding,
     is_parsed,
@@ -42,7 +41,7 @@ from autofix.rules import (
 
 from ._calls import CONSTRUCTOR, Refused, callee_of, may_be_affected, refused_keywords
 from ._keyword_edits import Mend, mend_keyword
-from ._probes import with_same_settings
+from ._probes import also_alone, with_same_settings
 from ._receivers import has_unseen_base, is_patched
 from ._strays import refused_in_strays
 from ._targets import api_for, beyond_table, sentences
@@ -76,9 +75,7 @@ def check(module: Module) -> Iterator[Finding]:
             seen.add(refused.entry.key)
             found = _finding(module, refused)
             mend = found.fix and found.fix._replace(risk=sentences(_UNCLAIMED, found.fix.risk))
-            # The verifier can give a script any recipe, but only the flags of a command that starts it.
-            is_flag = document_of(refused.entry.key).language == "shell"
-            yield found._replace(fix=mend, probe=None if is_flag else found.probe)
+            yield found._replace(fix=mend)
 
 
 def _is_taken_elsewhere(module: Module, refused: Refused) -> bool:
@@ -115,7 +112,7 @@ def _finding(module: Module, refused: Refused) -> Finding:
     probe = _probe(refused, place)
     if mend and row and treatment:
         probe = with_same_settings(probe, refused, row, treatment)
-    return finding(entry.key, message, fix=mend, related=related, probe=probe)
+    return finding(entry.key, message, fix=mend, related=related, probe=also_alone(probe, refused, to))
 
 
 def _probe(refused: Refused, place: ast.AST) -> Probe:

@@ -137,9 +137,11 @@ def test_successor_that_differs(mend, code, written, safety):
     assert result.fix.safety == safety
 
 
-def test_unset_length_is_dropped_for_a_release_in_which_it_meant_the_default(mend):
+@pytest.mark.parametrize(("bound", "written"), [("0.12", "SFTConfig()"), ("0.15", "SFTConfig(max_length=None)")])
+def test_length_of_none_means_what_it_did_at_the_lower_bound(mend, bound, written):
     code = "from trl import SFTConfig\nSFTConfig(max_seq_length=None)\n"
-    assert "SFTConfig()" in mend(code, {"requirements.txt": "trl>=0.12\n"})[0]
+    after, (result,) = mend(code, {"requirements.txt": f"trl>={bound}\n"})
+    assert (written in after, result.fix.safety) == (True, "safe")
 
 
 def test_fix_of_one_name_says_that_the_import_still_fails(mend):
