@@ -81,7 +81,12 @@ def with_same_meaning(probe: Probe, replaced: Sequence[Replaced]) -> Probe:
             f"use {len(spans) + index}": span(use) for index, use in enumerate(uses) if parent(use) not in fitted.heirs
         }
         spans |= places
-        subjects += [{**known, "local": local, "places": list(places)}] if local or places or not fitted.heirs else []
+        renamed = lost.to.rpartition(".")[2] if lost and lost.to and local and places else None
+        subjects += (
+            [{**known, "local": local, "places": list(places), "renamed": renamed}]
+            if local or places or not fitted.heirs
+            else []
+        )
         subjects += [{**known, "local": heir.name, "places": [], "is_heir": True} for heir in fitted.heirs]
         for call in fitted.calls if lost else ():
             assert lost is not None
@@ -142,6 +147,7 @@ def also_alone(probe: Probe, refused: Refused, successor: str | None) -> Probe:
         "name": refused.entry.name,
         "successor": successor,
         "is_lost_silently": bool(refused.row and refused.row.removed and not refused.row.when_true),
+        "parsed_into": list(refused.callee.receiver.classes) if is_parsed(refused.call) else [],
         "needing_hardware": _NEEDING_HARDWARE,
     }
     return Probe("takes_option", probe.spans, {**probe.options, **options})

@@ -71,7 +71,8 @@ def check(module: Module) -> Iterator[Finding]:
             seen.add(key)
             yield _finding(module, refused)
     for refused in refused_in_strays(module):
-        if refused.entry.key not in seen and not is_patched(module, refused.row):
+        is_others = (refused.row and refused.row.dedicated) or is_patched(module, refused.row)
+        if refused.entry.key not in seen and not is_others:
             seen.add(refused.entry.key)
             found = _finding(module, refused)
             mend = found.fix and found.fix._replace(risk=sentences(_UNCLAIMED, found.fix.risk))

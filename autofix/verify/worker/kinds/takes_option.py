@@ -53,7 +53,7 @@ def _by_fields(case: Case, before: Record, after: Record) -> Evidence | None:
     name, now = case.options["name"], case.places("after")["finding"].text.strip("\"'").replace("-", "_")
     if name in before.notes["fields"] or "fields" not in after.notes or (now and now not in after.notes["fields"]):
         return None
-    outcome = f"they have `{now}`" if now else "the fix drops it"
+    outcome = f"the patched code's have `{now}`" if now else "the fix drops it"
     account = f"the real parser's classes have no `{name}`, and {outcome}; the parser could not be run"
     return seen(account, before, after, cured=True)
 
@@ -111,7 +111,9 @@ class Paring(Observer):
         place = self.run.places[name]
         call = expression_at(locate(self.run.project.parse(place.path), place).statements[0], place)
         callee = _evaluated(call.func, scope) if isinstance(call, ast.Call) else StandIn()
-        if kinds := getattr(getattr(callee, "__self__", None), "dataclass_types", None):
+        if self.settings["parsed_into"]:
+            kinds = getattr(getattr(callee, "__self__", None), "dataclass_types", None)
+            kinds = kinds or [_imported(dotted) for dotted in self.settings["parsed_into"]]
             self.notes["fields"] = [field.name for kind in kinds for field in dataclasses.fields(kind)]
         elif isinstance(call, ast.Call) and not isinstance(callee, StandIn):
             self._call(callee, call, scope)
@@ -131,14 +133,26 @@ class Paring(Observer):
         }
         try:
             named = dict(zip(inspect.signature(callee).parameters, (_evaluated(node, scope) for node in call.args)))
-            keywords = self._pared({**named, **given})
-            self._follow(successor, given.get(str(successor), given.get(self.settings["name"])))
+        except (TypeError, ValueError):
+            return
+        keywords = self._pared({**named, **given})
+        if not self._runs(callee, keywords) and self.settings["name"] not in self.notes["error"]:
+            # The arguments that are left may need those that are not.
+            needed = (self.settings["name"], successor, "model", *named)
+            self.run.note("then the other keywords were left out too")
+            self._runs(callee, {key: value for key, value in keywords.items() if key in needed})
+
+    def _runs(self, callee: Any, keywords: dict[str, Any]) -> bool:
+        successor = self.settings["successor"]
+        self._follow(successor, keywords.get(successor, keywords.get(self.settings["name"])))
+        try:
             callee(**keywords)
             self.notes["ran"] = True
         except (Exception, SystemExit) as error:
             self.notes["error"] = describe(error)
         finally:
             sys.setprofile(None)
+        return "ran" in self.notes
 
     def _pared(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         kept = {}
@@ -162,6 +176,11 @@ class Paring(Observer):
         # None is most parameters' default, so it would seem to arrive anywhere.
         if parameter and value is not None:
             sys.setprofile(watch)
+
+
+def _imported(dotted: str) -> Any:
+    module, _, name = dotted.rpartition(".")
+    return getattr(importlib.import_module(module), name)
 
 
 def _evaluated(node: ast.expr, scope: Scope) -> Any:
