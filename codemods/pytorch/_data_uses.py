@@ -16,6 +16,7 @@ from autofix.rules import (
     enclosing,
     enclosing_function,
     ends_flow,
+    gives_up,
     imported_paths,
     last_name,
     module_of,
@@ -39,7 +40,8 @@ def later_uses(value: ast.expr, *, through_sums: bool = False) -> Iterator[ast.e
     queue, seen = [value], {value}
     for node in queue:
         yield node
-        for following in _next_uses(node, through_sums) if len(queue) < _MOST_USES else ():
+        is_cut = gives_up(value, len(queue), _MOST_USES, "where a tensor goes")
+        for following in () if is_cut else _next_uses(node, through_sums):
             if following not in seen:
                 seen.add(following)
                 queue.append(following)

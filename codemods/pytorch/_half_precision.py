@@ -14,6 +14,7 @@ from autofix.rules import (
     callees,
     constant,
     creators,
+    gives_up,
     importers,
     is_call_to,
     is_code,
@@ -106,7 +107,9 @@ def _reach(switch: ast.Call) -> frozenset[ast.AST]:
         made = (source for source in creators(switch.func.value) if isinstance(source, ast.Call) and is_code(source))
         queue += made
     for definition in queue:
-        for call in module_of(definition).nodes_within(definition, ast.Call) if len(queue) < _MOST_DEFINITIONS else ():
+        if gives_up(switch, len(queue), _MOST_DEFINITIONS, "which code runs in half precision"):
+            break
+        for call in module_of(definition).nodes_within(definition, ast.Call):
             classes = [ancestor for made in project_classes(call.func) for ancestor in lineage(made)]
             queue += [reached for reached in dict.fromkeys((*classes, *callees(call))) if reached not in queue]
     return frozenset(queue)

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 from autofix.analysis import calls, classes, entries, values
 from autofix.analysis.constants import constant
 from autofix.analysis.document import memoised
+from autofix.analysis.limits import gives_up
 from autofix.analysis.names import is_call_to
 from autofix.analysis.reaching import definitions, member_stores, readers
 from autofix.analysis.scopes import assigned_value
@@ -20,6 +21,7 @@ Fact = TypeVar("Fact")
 _MOST_STEPS = 80
 _DEEPEST_QUESTION = 40
 _DEEPEST_CALL = 3
+_SUBJECT = "what makes a tensor"
 _KEEP_THE_ITEMS = ("iter", "list", "tuple", "tqdm", "cycle", "reversed", "sorted", "islice", "track")
 
 
@@ -53,7 +55,8 @@ def makers(node: ast.AST, entered: Entered = (), picks: Picks = ()) -> tuple[Mak
             if isinstance(end.node, ast.Constant) and end.node.value is None:
                 continue
             reached = wanted._replace(node=end.node, entered=end.entered)
-            earlier = _earlier(reached) if is_code(end.node) and len(queue) < _MOST_STEPS else None
+            is_end = not is_code(end.node) or gives_up(node, len(queue), _MOST_STEPS, _SUBJECT)
+            earlier = None if is_end else _earlier(reached)
             if not earlier:
                 found.append(reached)
             queue += [maker for maker in dict.fromkeys(earlier or ()) if maker not in seen]
@@ -65,7 +68,7 @@ def facts(node: ast.AST, entered: Entered, learn: Callable[[Maker], Fact | None]
     """What `learn` says of each maker. Empty if it knows nothing of one of them, or the question is too deep."""
     memo = document_of(node).project.memo
     depth = memo.get("tensor depth", 0)
-    if depth > _DEEPEST_QUESTION:
+    if gives_up(node, depth, _DEEPEST_QUESTION, _SUBJECT):
         return []
     memo["tensor depth"] = depth + 1
     try:
@@ -147,10 +150,10 @@ def _buffers(access: ast.Attribute) -> Iterator[ast.expr]:
 def _results(maker: Maker, call: ast.Call) -> list[Maker] | None:
     if last_name(call) == "next" and len(call.args) == 1 and is_call_to(call, "builtins.next"):
         return [maker._replace(node=call.args[0], picks=(Pick.ITEM, *maker.picks))]
-    if len(maker.entered) >= _DEEPEST_CALL or call in maker.entered:
-        return None
-    functions = calls.callees(call)
+    functions = () if call in maker.entered else calls.callees(call)
     if not functions or len(functions) < len(values.creators(call.func)):
+        return None
+    if gives_up(call, len(maker.entered) + 1, _DEEPEST_CALL, _SUBJECT):
         return None
     inside, found = maker._replace(entered=(*maker.entered, call)), []
     for function in functions:
