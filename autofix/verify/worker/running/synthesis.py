@@ -159,7 +159,8 @@ class Attempt:
         return config
 
     def _faulty_lines(self) -> str:
-        return "\n".join(ast.unparse(each) for each in self.run.program.sites["at"].statements)
+        statements = self.run.program.sites["at"].statements
+        return "\n".join(ast.get_source_segment(self.source, each) or "" for each in statements)
 
     def _field(self, owner: str, name: str) -> Any:
         candidates = guesses.setting(name, "", self.sizes)
