@@ -43,7 +43,11 @@ from autofix.rules import (
     enclosing_function,
     finding,
     fix,
+    is_code,
+    is_named,
     last_name,
+    module_of,
+    origins,
     parent,
     probes,
     rule,
@@ -58,6 +62,7 @@ from autofix.rules.tensors import (
     forward_pass_of,
     gradient_mode,
     gradients_enabled,
+    graph,
     is_leaf,
     is_same_variable,
     is_switched_off,
@@ -81,6 +86,7 @@ _ERRORS = (
     r"diff_view_meta->output_nr_ == 0 INTERNAL ASSERT FAILED",
 )
 _INFERENCE_NAMES = r"(?i:post_?process)|^predict(_|$)|_test$|(Validator|Evaluator|Inferencer)$"
+_WEIGHTED_FUNCTIONS = ("torch.nn.functional.linear", "torch.nn.functional.conv*")
 _INTEGER_NAMES = ("index", "indices", "_ids", "idx", "labels", "lengths")
 
 
@@ -126,8 +132,21 @@ def _is_refused(write: Write, piece: Piece) -> bool:
 
 def _may_be_untracked(write: Write, piece: Piece) -> bool:
     """What a `forward` works on is taken to need a gradient. Elsewhere that has to be shown."""
-    is_shown = crashed_at(write.node) or is_tracked(piece.base) or any(map(needs_gradient, write.inputs))
-    return not (is_shown or forward_pass_of(write.node))
+    if is_tracked(piece.base) or any(map(needs_gradient, write.inputs)) or forward_pass_of(write.node):
+        return False
+    blamed = (other for other in writes(module_of(write.node)) if crashed_at(other.node))
+    refused = (piece_of(view, is_blamed=True) for other in blamed for view in other.views)
+    return not (any(other and other.hop.node is piece.hop.node for other in refused) or _has_met_weights(piece))
+
+
+def _has_met_weights(piece: Piece) -> bool:
+    """Whether the tensor comes from `F.linear` or a convolution, also by way of a variable that holds the function."""
+    root = piece.base.root
+    called = (
+        [node.func for node in graph(root).nodes if isinstance(node, ast.Call)] if isinstance(root, ast.expr) else []
+    )
+    functions = (source for callee in called for source in origins(callee) if is_code(source))
+    return any(is_named(source, *_WEIGHTED_FUNCTIONS) for source in functions if isinstance(source, ast.expr))
 
 
 def _has_only_hidden_callers(write: Write) -> bool:

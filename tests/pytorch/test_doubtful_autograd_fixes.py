@@ -66,6 +66,9 @@ def safeties(root, code):
         pytest.param(LOSS, "layer(scores)", "scores", id="class named like a loss"),
         pytest.param(UPDATE, "update()", "", id="no visible caller"),
         pytest.param(PIECE, "layer(packed)", "packed", id="piece that may need no gradient"),
+        pytest.param(
+            PIECE, "nn.functional.linear(packed, unknown)", "(packed @ unknown)", id="piece of a layer's output"
+        ),
         pytest.param(HOOK, "isinstance(part, nn.Linear)", "name in unknown", id="unknown module hooked"),
         pytest.param(PASSES, "print(solver)", "solver.advance()", id="unseen call between two passes"),
     ],
