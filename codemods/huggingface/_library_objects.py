@@ -41,13 +41,17 @@ def runs_own_code(call: ast.Call) -> bool:
 
 def may_be_from_transformers(call: ast.Call) -> bool:
     """For a method whose name only transformers uses: nothing shows that its receiver is someone else's."""
-    if not isinstance(call.func, ast.Attribute) or runs_own_code(call):
+    return isinstance(call.func, ast.Attribute) and not runs_own_code(call) and may_be_library_method(call.func)
+
+
+def may_be_library_method(method: ast.Attribute) -> bool:
+    if has_own(method.value, method.attr):
         return False
-    known = [names for names in instance_classes(call.func.value) if names]
+    known = [names for names in instance_classes(method.value) if names]
     if known:
         return all(any(name.startswith(("transformers.", "unsloth.")) for name in names) for names in known)
-    module = module_of(call)
-    if module.functions(call.func.attr):
+    module = module_of(method)
+    if module.functions(method.attr):
         return False
     return imports_library(module, "transformers", "unsloth", "trl") or any(
         imports_library(user, "transformers") for user in importers(module) or ()

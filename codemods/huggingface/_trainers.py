@@ -22,6 +22,7 @@ from autofix.rules import (
     parent,
     parsed_objects,
     project_classes,
+    unclaimed_inputs,
 )
 
 from ._library_objects import own_classes
@@ -34,6 +35,9 @@ ARGUMENT_WORDS = (
     *("TrainingArguments", "Seq2SeqTrainingArguments", *PARSER_WORDS),
     *(f"{name}Config" for name in _TRL_METHODS),
 )
+STRAY = "Nothing shows which script is given these options; they look like those that this parser takes."
+_TELLING = ("per_device_train_batch_size", "num_train_epochs", "lr_scheduler_type", "save_strategy", "report_to")
+_FEWEST_TELLING = 3
 
 
 def argument_objects(module: Module, *patterns: str) -> list[tuple[ast.Call, Entries]]:
@@ -42,6 +46,13 @@ def argument_objects(module: Module, *patterns: str) -> list[tuple[ast.Call, Ent
     parsed = [call for call in parsed_objects(module) if is_subclass(call.func, *patterns)]
     calls = [call for call in (*instantiations(module, *patterns), *parsed) if not is_version_guarded(call)]
     return [(call, keywords(call)) for call in calls]
+
+
+def stray_arguments(module: Module, name: str) -> list[tuple[ast.Call, Entries]]:
+    """Recipes and flags that nothing ties to a script, with this option among others of `TrainingArguments`."""
+    calls = (call for made in unclaimed_inputs(module, [name]) for call in made)
+    found = [(call, keywords(call)) for call in calls if is_subclass(call.func, *ARGUMENT_CLASSES)]
+    return [(call, given) for call, given in found if len(given.named(*_TELLING)) >= _FEWEST_TELLING]
 
 
 def is_adapted_by_unsloth(module: Module, call: ast.Call) -> bool:

@@ -1,5 +1,6 @@
 """The defaults of TRL's trainers over the releases. A test checks them against the wheels."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from autofix.rules import Module, Release, has_reached
@@ -33,7 +34,17 @@ HISTORY: dict[str, dict[str, dict[str, Value]]] = {
         "use_bias_correction_kl": {"0": False, "1.10": True},
     },
 }
-_OPTION_SINCE = {"loss_type": "0.17"}
+_OPTION_SINCE = {
+    "SFT": {"max_length": "0.16", "packing_strategy": "0.19"},
+    "DPO": {},
+    "GRPO": {"loss_type": "0.17", "use_bias_correction_kl": "0.26"},
+}
+FIRST_RELEASE = {"SFT": "0.9", "DPO": "0.9", "GRPO": "0.14"}
+
+
+def first_release_with(kind: str, options: Iterable[str]) -> str:
+    """The first release whose config class takes them all."""
+    return max([FIRST_RELEASE[kind], *(_OPTION_SINCE[kind].get(name, "0") for name in options)], key=Release)
 
 
 def defaults_during(kind: str, era: Era) -> dict[str, list[Value]]:
@@ -51,7 +62,7 @@ def changed_defaults(module: Module, kind: str, era: Era) -> dict[str, list[Valu
     changed = {}
     for name, old in defaults_during(kind, era).items():
         now = [value for release, value in HISTORY[kind][name].items() if has_reached(module, "trl", release)][-1:]
-        if old != now and has_reached(module, "trl", _OPTION_SINCE.get(name, "0")):
+        if old != now and has_reached(module, "trl", first_release_with(kind, [name])):
             changed[name] = old
     return changed
 

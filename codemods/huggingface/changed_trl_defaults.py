@@ -46,9 +46,8 @@ from autofix.rules import (
 
 from ._consulting import hook, of_arguments
 from ._trainers import PARSER_WORDS, argument_objects, is_adapted_by_unsloth, is_own_option
-from ._trl_defaults import Era, Value, changed_defaults, literal
+from ._trl_defaults import FIRST_RELEASE, Era, Value, changed_defaults, first_release_with, literal
 
-_FIRST_RELEASE = {"SFT": "0.9", "DPO": "0.9", "GRPO": "0.14"}
 # The last release that a removed option was meant for, and the one that removed it.
 _DATING = {
     "SFT": {
@@ -80,7 +79,7 @@ def check(module: Module) -> Iterator[Finding]:
             changed = changed_defaults(module, kind, dated[0])
             unstated = {name: old for name, old in changed.items() if _is_left_to_default(call, given, name, changed)}
             if any(len(old) == 1 for old in unstated.values()):
-                yield _finding(call, given, removed, unstated, dated[1])
+                yield _finding(call, kind, given, removed, unstated, dated[1])
 
 
 def _is_in_sight(call: ast.Call, given: Entries) -> bool:
@@ -94,9 +93,9 @@ def _era(module: Module, kind: str, removed: list[Entry]) -> tuple[Era, str] | N
     last = {entry.name: _DATING[kind][entry.name][0] for entry in removed}
     oldest = min(last, key=lambda name: Release(last[name]), default=None)
     pin = pinned_release(module, "trl")
-    if pin and pin >= _FIRST_RELEASE[kind] and pin < target_release(module, "trl"):
+    if pin and pin >= FIRST_RELEASE[kind] and pin < target_release(module, "trl"):
         return Era(str(pin), str(pin)), f"The project pins TRL {pin}"
-    return (Era(_FIRST_RELEASE[kind], last[oldest]), f"`{oldest}` dates this config") if oldest else None
+    return (Era(FIRST_RELEASE[kind], last[oldest]), f"`{oldest}` dates this config") if oldest else None
 
 
 def _is_left_to_default(call: ast.Call, given: Entries, name: str, changed: dict[str, list[Value]]) -> bool:
@@ -113,7 +112,7 @@ def _is_left_to_default(call: ast.Call, given: Entries, name: str, changed: dict
 
 
 def _finding(
-    call: ast.Call, given: Entries, removed: list[Entry], unstated: dict[str, list[Value]], evidence: str
+    call: ast.Call, kind: str, given: Entries, removed: list[Entry], unstated: dict[str, list[Value]], evidence: str
 ) -> Finding:
     certain = {name: old[0] for name, old in unstated.items() if len(old) == 1}
     open_ended = [f"`{name}` ({' or '.join(map(str, old))})" for name, old in unstated.items() if len(old) > 1]
@@ -131,6 +130,7 @@ def _finding(
             else add_keywords(call, {name: literal(value) for name, value in certain.items()}),
             risk=None if is_renamed else "Training then follows the old defaults, and not this release's.",
             note=f"The old default depends on the release for {', '.join(open_ended)}." if open_ended else None,
+            needs={"trl": first_release_with(kind, certain)},
         ),
         probe=_probe(call, certain),
     )

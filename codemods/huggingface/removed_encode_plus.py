@@ -9,6 +9,7 @@
 Safe, and valid since transformers 3.0. Options that were given by position are named, since a call of the tokenizer
 takes them in another order, and older spellings that it would ignore are renamed. Only reported where `encode_plus` is
 given a list of tokens or ids, which the call would take for a batch, or where a position's meaning cannot be told.
+A method that is stored is followed to its calls; the fix is unsafe if they are out of sight.
 """
 
 import ast
@@ -21,6 +22,7 @@ from autofix.rules import (
     Module,
     Probe,
     argument,
+    callees,
     finding,
     fix,
     has_reached,
@@ -28,6 +30,7 @@ from autofix.rules import (
     keywords,
     last_name,
     origins,
+    parent,
     possible_values,
     probes,
     rename,
@@ -37,9 +40,10 @@ from autofix.rules import (
     wrap,
 )
 
-from ._consulting import hook, on_made_up_tokenizer
+from ._consulting import hook, numbered, on_made_up_tokenizer
 from ._keywords import as_keyword
-from ._library_objects import may_be_from_transformers
+from ._library_objects import may_be_library_method
+from ._uses import receiving_call, uses
 
 _METHODS = ("encode_plus", "batch_encode_plus")
 _ERROR = r"has no attribute '?(batch_)?encode_plus"
@@ -58,43 +62,62 @@ _EARLY_OPTIONS = ("add_special_tokens", "max_length")
 
 @rule(group="transformers-api", words=_METHODS, errors=(_ERROR,))
 def check(module: Module) -> Iterator[Finding]:
-    for call in module.calls(*_METHODS):
-        callee = call.func
-        if not isinstance(callee, ast.Attribute) or not has_reached(module, "transformers", "5.0"):
+    for method in module.attributes(*_METHODS):
+        if not isinstance(method.ctx, ast.Load) or not has_reached(module, "transformers", "5.0"):
             continue
-        if is_version_guarded(call) or not may_be_from_transformers(call):
+        if is_version_guarded(method) or not may_be_library_method(method):
             continue
-        message = f"transformers 5.0 removed `{callee.attr}`"
-        if callee.attr == "encode_plus" and _is_given_tokens(call):
-            yield finding(
-                callee, f"{message}; call the tokenizer itself on the text, since it takes a list for a batch."
-            )
-            continue
-        place = span(callee)
-        dot = place.start + len(text(callee)[: text(callee).rindex(".")].rstrip(" \t\r\n\\"))
-        batch = argument(call, "batch_text_or_text_pairs", 0) if callee.attr == "batch_encode_plus" else None
-        listed = wrap(batch, "list(", ")") if batch and any(map(_is_array, origins(batch))) else []
-        yield finding(
-            callee,
-            f"{message}; the tokenizer itself is called instead.",
-            fix=fix(
-                "Call the tokenizer.",
-                [Edit(place.path, dot, place.end, "")],
-                *_renames(call),
-                *_named(call),
-                listed,
-                needs={"transformers": "3.0"},
-            ),
-            probe=_probe(call, callee),
-        )
+        held = [use.node for use in uses(method) if not isinstance(getattr(use.node, "ctx", None), ast.Store)]
+        calls = [call for node in held if isinstance(call := parent(node), ast.Call) and call.func is node]
+        takers = filter(None, map(receiving_call, held))
+        yield _finding(method, calls, is_traced=bool(calls) and all(map(callees, takers)))
 
 
-def _probe(call: ast.Call, method: ast.Attribute) -> Probe:
-    probe = probes.works(_ERROR, at=span(call), library="transformers")
-    probe = on_made_up_tokenizer(probe, call, method.value, "'a'" if method.attr == "encode_plus" else "['a']")
-    return probes.against(
-        probe, "old-release", reference=hook("tokenizing:restore_methods"), watching=hook("tokenizing:show_encodings")
+def _finding(method: ast.Attribute, calls: list[ast.Call], is_traced: bool) -> Finding:
+    message = f"transformers 5.0 removed `{method.attr}`"
+    if method.attr == "encode_plus" and any(map(_is_given_tokens, calls)):
+        return finding(method, f"{message}; call the tokenizer itself on the text, since it takes a list for a batch.")
+    place = span(method)
+    dot = place.start + len(text(method)[: text(method).rindex(".")].rstrip(" \t\r\n\\"))
+    return finding(
+        method,
+        f"{message}; the tokenizer itself is called instead.",
+        fix=fix(
+            "Call the tokenizer.",
+            [Edit(place.path, dot, place.end, "")],
+            *(edit for call in calls for edit in _adapted(call, method.attr == "batch_encode_plus")),
+            risk=None if is_traced else "The method is passed on, so the arguments that it gets are out of sight.",
+            needs={"transformers": "3.0"},
+        ),
+        probe=_probe(method, calls),
     )
+
+
+def _probe(method: ast.Attribute, calls: list[ast.Call]) -> Probe:
+    """Where the method is stored, what is stored changes, and the results of its calls must not."""
+    is_called = bool(calls) and calls[0].func is method
+    probe = probes.works(_ERROR, at=span(calls[0] if is_called else method), library="transformers")
+    if is_called:
+        probe = on_made_up_tokenizer(probe, calls[0], method.value, "'a'" if method.attr == "encode_plus" else "['a']")
+    later = {} if is_called else numbered("call", calls)
+    return (
+        probes.against(
+            probe,
+            "old-release",
+            reference=hook("tokenizing:restore_methods"),
+            watching=hook("tokenizing:show_encodings"),
+            spans=later,
+            names=list(later) or ["at"],
+        )
+        if calls
+        else probe
+    )
+
+
+def _adapted(call: ast.Call, is_batch: bool) -> list[Edits]:
+    batch = argument(call, "batch_text_or_text_pairs", 0) if is_batch else None
+    listed = wrap(batch, "list(", ")") if batch and any(map(_is_array, origins(batch))) else []
+    return [*_renames(call), *_named(call, 1 if is_batch else 2), listed]
 
 
 def _renames(call: ast.Call) -> list[Edits]:
@@ -103,10 +126,10 @@ def _renames(call: ast.Call) -> list[Edits]:
     return [rename(entry.key, _NEW_NAMES[entry.name]) for entry in outdated]
 
 
-def _named(call: ast.Call) -> list[Edits]:
+def _named(call: ast.Call, texts: int) -> list[Edits]:
     if len(call.args) > 1 and any(isinstance(given, ast.Starred) for given in call.args):
         return [None]
-    options = call.args[2 if last_name(call) == "encode_plus" else 1 :]
+    options = call.args[texts:]
     names = _option_names(call, options)
     return list(map(as_keyword, options, names)) if len(options) <= len(names) else [None]
 

@@ -57,7 +57,7 @@ from autofix.rules import (
 )
 
 from ._consulting import hook
-from ._trainers import ARGUMENT_WORDS, argument_objects, is_own_option, removed_attribute_uses
+from ._trainers import ARGUMENT_WORDS, STRAY, argument_objects, is_own_option, removed_attribute_uses, stray_arguments
 
 _ERROR = r"(unexpected keyword argument|no attribute|not used by the HfArgumentParser).*logging[_-]dir"
 _VARIABLE = "TENSORBOARD_LOGGING_DIR"
@@ -74,6 +74,12 @@ def check(module: Module) -> Iterator[Finding]:
             if is_own_option(call, "logging_dir"):
                 continue
             yield finding(folder.key, _MESSAGE, fix=_repair(call, given, folder), probe=_probe(call, given, folder))
+    for call, given in stray_arguments(module, "logging_dir"):
+        for folder in () if is_own_option(call, "logging_dir") else given.named("logging_dir"):
+            repair = _repair(call, given, folder)
+            yield finding(
+                folder.key, _MESSAGE, fix=repair and repair._replace(risk=STRAY), probe=_probe(call, given, folder)
+            )
     for access in removed_attribute_uses(module, "logging_dir"):
         yield finding(access, _MESSAGE)
 

@@ -10,6 +10,7 @@ launch scripts.
 ## Fix
 
 Safe. A ratio of 1 is only reported, because `warmup_steps=1.0` means one step. So is code that reads the attribute.
+Unsafe in a recipe or a launch script that nothing ties to the parser.
 
 Where a subclass declares the field again and nothing reads it, the script runs without any warm-up. Renaming the field
 is unsafe, since it changes the schedule of a script that runs.
@@ -44,7 +45,15 @@ from autofix.rules import (
 )
 
 from ._consulting import hook, of_arguments
-from ._trainers import ARGUMENT_WORDS, argument_objects, is_adapted_by_unsloth, is_own_option, removed_attribute_uses
+from ._trainers import (
+    ARGUMENT_WORDS,
+    STRAY,
+    argument_objects,
+    is_adapted_by_unsloth,
+    is_own_option,
+    removed_attribute_uses,
+    stray_arguments,
+)
 
 _ERROR = r"(unexpected keyword argument|no attribute|not used by the HfArgumentParser).*warmup[_-]ratio"
 _REMOVED = "transformers 5.15 removed `warmup_ratio`"
@@ -58,7 +67,9 @@ def check(module: Module) -> Iterator[Finding]:
     made = argument_objects(module)
     for field in dict.fromkeys(field for call, _ in made for field in _unread_fields(module, call)):
         yield _ignored(field, [(call, given) for call, given in made if field in _unread_fields(module, call)])
-    for call, given in made:
+    strays = stray_arguments(module, "warmup_ratio")
+    for call, given in (*made, *strays):
+        risk = STRAY if (call, given) in strays else None
         for ratio in given.named("warmup_ratio"):
             if is_own_option(call, "warmup_ratio") or is_adapted_by_unsloth(module, call):
                 continue
@@ -67,7 +78,7 @@ def check(module: Module) -> Iterator[Finding]:
             yield finding(
                 ratio.key,
                 f"{_REMOVED}; a fraction below 1 now goes in `warmup_steps`.",
-                fix=fix(summary, *edits, needs={"transformers": "5.0"}),
+                fix=fix(summary, *edits, risk=risk, needs={"transformers": "5.0"}),
                 probe=_against_old_warmup(probes.works(_ERROR, at=span(call), library="transformers")),
             )
     for access in removed_attribute_uses(module, "warmup_ratio"):

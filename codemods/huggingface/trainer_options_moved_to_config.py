@@ -82,7 +82,7 @@ from autofix.rules import (
 
 from ._consulting import hook
 from ._trainers import is_own_option
-from ._trl_defaults import literal
+from ._trl_defaults import first_release_with, literal
 from ._trl_options import argument_defaults, config_options, moved_options, removed_loss, trainer_defaults
 from ._uses import receiving_call
 
@@ -133,7 +133,7 @@ def _finding(trainer: ast.Call, kind: str, arguments: ast.expr | None, moved: li
     return finding(
         moved[0].key if moved else trainer.func,
         f"Since TRL 0.13, `{kind}Trainer` takes {names} only from a `{kind}Config`. {advice or ''}".rstrip(),
-        fix=fix(f"Move them to a `{kind}Config`.", *edits, risk=risk, note=note),
+        fix=fix(f"Move them to a `{kind}Config`.", *edits, risk=risk, note=note, needs=_needs(kind, options, edits)),
         related=[(trainer.func, "The trainer is made here.")] if moved else [],
         probe=probe
         if lost
@@ -148,6 +148,13 @@ def _finding(trainer: ast.Call, kind: str, arguments: ast.expr | None, moved: li
             defaults=defaults,
         ),
     )
+
+
+def _needs(kind: str, options: dict[str, str], edits: list[Edits]) -> dict[str, str]:
+    written = "".join(edit.text for part in edits for edit in part or ())
+    trl = "0.20" if "loss_type = [" in written else first_release_with(kind, options)
+    transformers = "5.23" if "activation_checkpointing" in written else "5.0" if ".to_dict()" in written else "0"
+    return {"trl": trl, "transformers": transformers}
 
 
 def _edits(
