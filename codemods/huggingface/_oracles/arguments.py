@@ -157,4 +157,12 @@ def old_trainer_options(hooks: Hooks, kind: str, moved: Sequence[str], defaults:
 
 
 def show_trainer_settings(hooks: Hooks, **_: Any) -> None:
-    show_values(hooks, ["at"], lambda trainer: settings_of(trainer.args))
+    """The precision is noted as it is asked for, since a run on the CPU switches it off."""
+    asked = set()
+
+    def note_precision(finish: Any, self: Any) -> None:
+        asked.update(name for name in ("bf16", "fp16") if getattr(self, name))
+        finish(self)
+
+    wrap(transformers.TrainingArguments, "__post_init__", note_precision)
+    show_values(hooks, ["at"], lambda trainer: (sorted(asked), settings_of(trainer.args)))
