@@ -155,12 +155,15 @@ def _finding(found: LayerCall, reads: list[ast.expr], as_tuple: list[ast.expr]) 
 def _probe(found: LayerCall, as_tuple: list[ast.expr]) -> Probe:
     call, first = found.call, next((use for use in as_tuple if _position(use) == 0), None)
     changing = [rf"^{re.escape(text(use))}\b" for use in as_tuple if isinstance(use, ast.Name)]
+    targets = _targets(as_tuple[0])
     if len(found.given) > len(found.layers[0].parameters):
         probe = probes.works(r"^TypeError.*positional argument", at=span(call), library="transformers")
         changing.append("^result")
     elif first and (item := parent(first)):
-        is_whole = "result._base is None or result._base.dim() <= result.dim()"
-        probe = probes.effect(is_whole, "the whole batch is passed on", at=span(item), library="transformers")
+        probe = _is_whole("result", item)
+    elif targets and isinstance(targets[-1], ast.Starred) and targets[1:]:
+        probe = _is_whole(text(targets[0]), statement(as_tuple[0]))
+        changing += ["^result", rf"^{re.escape(text(targets[-1].value))}\b"]
     else:
         error = r"^(ValueError.*values to unpack|TypeError.*tuple)"
         probe = probes.works(error, at=span(statement(as_tuple[0])), library="transformers")
@@ -171,6 +174,12 @@ def _probe(found: LayerCall, as_tuple: list[ast.expr]) -> Probe:
     return probes.against(
         probe, "old-release", reference=_ORACLE, spans={"call": span(call)}, changing=changing, names=names
     )
+
+
+def _is_whole(tensor: str, at: ast.AST) -> Probe:
+    """A row of the batch is a view of a tensor with one dimension more."""
+    holds = f"{tensor}._base is None or {tensor}._base.dim() <= {tensor}.dim()"
+    return probes.effect(holds, "the whole batch is passed on", at=span(at), library="transformers")
 
 
 def _reads_further_item(use: ast.expr) -> bool:

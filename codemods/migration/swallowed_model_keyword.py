@@ -90,7 +90,11 @@ def _finding(call: ast.Call, entry: Entry, model: LibraryClass) -> Finding:
     reads_loss = successor == "labels" and any(getattr(parent(use), "attr", None) == "loss" for use in uses(call))
     fails = reads_loss or last_name(call) == "generate"
     risk = None if fails else f"The model computes with `{entry.name}` again, which changes its results."
-    probe = _shown(call, entry, successor)
+    if probe := _shown(call, entry, successor):
+        changing = [rf"\b({entry.name}|{successor})\b", r"\.keys\(\)$"] if related else []
+        probe = probes.against(
+            probe, "old-release", reference=_ORACLE, changing=changing, old=entry.name, new=successor
+        )
     return finding(
         entry.key,
         f"{message}; it is now `{successor}`.",
@@ -101,7 +105,7 @@ def _finding(call: ast.Call, entry: Entry, model: LibraryClass) -> Finding:
             needs={"transformers": release},
         ),
         related=related,
-        probe=probe and probes.against(probe, "old-release", reference=_ORACLE, old=entry.name, new=successor),
+        probe=probe,
     )
 
 

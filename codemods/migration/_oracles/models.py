@@ -26,6 +26,8 @@ _RAW = 99
 def built_as_before(hooks: Hooks, model: str, tensors: dict[str, list[str]], ties: bool) -> None:
     """A model ties what it used to, and `_init_weights` gives the named tensors what their constructors gave them."""
     constructed: dict[int, Any] = {}
+    initialised: dict[int, Any] = {}
+    ended: list[bool] = []
     building: list[Any] = []
     built: list[Any] = []
 
@@ -43,6 +45,9 @@ def built_as_before(hooks: Hooks, model: str, tensors: dict[str, list[str]], tie
             for tensor in _named(self, tensors).values():
                 constructed.setdefault(id(tensor), tensor.detach().clone())
             set_up(self)
+            initialised.update({id(each): each.detach().clone() for each in _named(self, tensors).values()})
+            if ended and self is building[0]:
+                keep(None)
 
         def begin_watched(self: Any, *arguments: Any, **keywords: Any) -> None:
             begin(self, *arguments, **keywords)
@@ -51,14 +56,18 @@ def built_as_before(hooks: Hooks, model: str, tensors: dict[str, list[str]], tie
 
         base.__init__, base.post_init = begin_watched, remember_and_set_up
 
-    def keep(scope: Any) -> None:
+    def without_init_weights(tensor: Any) -> Any:
+        """Its value before `post_init`, unless the constructor went on to change it."""
+        is_untouched = id(tensor) in initialised and torch.equal(initialised[id(tensor)], tensor)
+        return constructed[id(tensor)] if is_untouched else tensor.detach().clone()
+
+    def keep(_: Any) -> None:
+        """After the constructor's last statement, or after a `post_init` that a fix has added below it."""
         if building and not built:
-            network = building[0]
-            first = {
-                path: constructed.get(id(each), each.detach().clone())
-                for path, each in _named(network, tensors).items()
-            }
-            built.append((copy.deepcopy(network), first))
+            ended.append(True)
+            if hasattr(building[0], "all_tied_weights_keys"):
+                first = {path: without_init_weights(each) for path, each in _named(building[0], tensors).items()}
+                built.append((copy.deepcopy(building[0]), first))
 
     def judge() -> None:
         for network, first in built:
@@ -98,7 +107,7 @@ def _judge_ties(hooks: Hooks, network: Any) -> None:
         *declared
     }:
         raise ValueError("the config does not switch the declared ties on")
-    is_initialised = all(getattr(layer, "_is_hf_initialized", False) for layer in network.modules())
+    is_initialised = getattr(network, "_is_hf_initialized", False)
     hooks.expect("the model initialises its layers and ties them, as it did before transformers 5.0", is_initialised)
 
 
@@ -118,8 +127,10 @@ def _judge_initial_values(hooks: Hooks, network: Any, first: dict[str, Any], ten
     now = _named(network, tensors)
     if not now:
         raise ValueError("the model was built without those layers")
-    claim = "weights that a checkpoint lacks get the values that their constructors give them"
-    hooks.expect(claim, all(torch.allclose(now[path].float(), first[path].float(), atol=1e-7) for path in now))
+    differing = {path for path in now if not torch.allclose(now[path].float(), first[path].float(), atol=1e-7)}
+    if differing - _named(network, {name: names for name, names in tensors.items() if names}).keys():
+        raise ValueError("a layer of torch's gets other values, which the model's own `_init_weights` may mean")
+    hooks.expect("weights that a checkpoint lacks get the values that their constructors give them", not differing)
     for path, tensor in (*network.named_parameters(), *network.named_buffers()):
         if tensor.dtype != torch.bool and tensor.numel() and (tensor == _RAW).all():
             raise ValueError(f"nothing sets {path}")
