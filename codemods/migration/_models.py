@@ -113,7 +113,9 @@ def may_be_loaded(definition: ast.ClassDef) -> bool:
     return not makers or is_registered or any(maker and library_classes(base_names(maker)) for maker in makers)
 
 
-def as_before_5(probe: Probe, definition: ast.ClassDef, tensors: dict[str, list[str]], *, ties: bool) -> Probe:
+def as_before_5(
+    probe: Probe, definition: ast.ClassDef, tensors: dict[str, list[str]], ties: dict[str, str] | None
+) -> Probe:
     """The model must be what its constructor made before 5.0. `tensors` names those that loading must set, by class."""
     watching = "autofix_codemods.migration._oracles.models:built_as_before"
     initialiser = method(definition, "__init__")

@@ -159,7 +159,7 @@ def _finding(
     ties, tying = restored_ties(definition)
     weights = restored_initialisation(definition) if may_be_loaded(definition) else Initialisation(Mend(), {})
     if not tying.doubts and not weights.mend.doubts:
-        probe = as_before_5(probe, definition, weights.tensors, ties=True)
+        probe = as_before_5(probe, definition, weights.tensors, ties)
     mend += tying + weights.mend
     notes = [f"`{KEYS}` keeps `{next(iter(ties))}` tied."] if ties else []
     if shared := [source for source in ties.values() if source.endswith("bias")]:

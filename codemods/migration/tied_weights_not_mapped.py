@@ -68,7 +68,7 @@ def _listed(definition: ast.ClassDef, listed: ast.List) -> Finding:
         listed,
         f"From transformers 5.0, `{KEYS}` must map each tied weight to the one that it shares.",
         fix=fix("Map the keys to their source.", *mend.edits, risk=mend.risk, needs=_NEEDS),
-        probe=probe if mend.doubts or not mapping else as_before_5(probe, definition, {}, ties=True),
+        probe=probe if mend.doubts or not mapping else as_before_5(probe, definition, {}, mapping),
     )
 
 
@@ -101,5 +101,5 @@ def _unstated(module: Module, definition: ast.ClassDef) -> Iterator[Finding]:
         evidence,
         f"From transformers 5.0, `{target}` is no longer tied to the embedding unless `{KEYS}` says so.",
         fix=fix(f"Add `{KEYS}`.", *mend.edits, risk=risk.risk, needs=_NEEDS),
-        probe=probe if mend.doubts else as_before_5(probe, definition, {}, ties=True),
+        probe=probe if mend.doubts else as_before_5(probe, definition, {}, mapping),
     )

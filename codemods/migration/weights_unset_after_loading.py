@@ -115,5 +115,5 @@ def _findings(model: ast.ClassDef, initialiser: ast.FunctionDef, candidates: lis
         if unset.label in weights.tensors
         else None,
         related=[(creation, "The layer is made here.")] if creation and module_of(creation) is module_of(model) else [],
-        probe=probe if weights.mend.doubts else as_before_5(probe, model, weights.tensors, ties=False),
+        probe=probe if weights.mend.doubts else as_before_5(probe, model, weights.tensors, None),
     )

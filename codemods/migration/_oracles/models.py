@@ -23,10 +23,10 @@ _RANDOM = ("rand", "randn", "normal", "normal_", "uniform_", "kaiming_uniform_")
 _RAW = 99
 
 
-def built_as_before(hooks: Hooks, model: str, tensors: dict[str, list[str]], ties: bool) -> None:
+def built_as_before(hooks: Hooks, model: str, tensors: dict[str, list[str]], ties: dict[str, str] | None) -> None:
     """A model ties what it used to, and `_init_weights` gives the named tensors what their constructors gave them."""
-    constructed: dict[int, Any] = {}
-    initialised: dict[int, Any] = {}
+    constructed: dict[Any, Any] = {}
+    initialised: dict[Any, Any] = {}
     ended: list[bool] = []
     building: list[Any] = []
     built: list[Any] = []
@@ -42,10 +42,10 @@ def built_as_before(hooks: Hooks, model: str, tensors: dict[str, list[str]], tie
         begin, set_up = base.__init__, base.post_init
 
         def remember_and_set_up(self: Any) -> None:
-            for tensor in _named(self, tensors).values():
-                constructed.setdefault(id(tensor), tensor.detach().clone())
+            for path, tensor in _named(self, tensors).items():
+                constructed.setdefault(_owned(self, path), tensor.detach().clone())
             set_up(self)
-            initialised.update({id(each): each.detach().clone() for each in _named(self, tensors).values()})
+            initialised.update({_owned(self, path): t.detach().clone() for path, t in _named(self, tensors).items()})
             if ended and self is building[0]:
                 keep(None)
 
@@ -56,23 +56,24 @@ def built_as_before(hooks: Hooks, model: str, tensors: dict[str, list[str]], tie
 
         base.__init__, base.post_init = begin_watched, remember_and_set_up
 
-    def without_init_weights(tensor: Any) -> Any:
+    def without_init_weights(path: str, tensor: Any) -> Any:
         """Its value before `post_init`, unless the constructor went on to change it."""
-        is_untouched = id(tensor) in initialised and torch.equal(initialised[id(tensor)], tensor)
-        return constructed[id(tensor)] if is_untouched else tensor.detach().clone()
+        key = _owned(building[0], path)
+        is_untouched = key in constructed and torch.equal(initialised[key], tensor)
+        return constructed[key] if is_untouched else tensor.detach().clone()
 
     def keep(_: Any) -> None:
         """After the constructor's last statement, or after a `post_init` that a fix has added below it."""
         if building and not built:
             ended.append(True)
             if hasattr(building[0], "all_tied_weights_keys"):
-                first = {path: without_init_weights(each) for path, each in _named(building[0], tensors).items()}
+                first = {path: without_init_weights(path, each) for path, each in _named(building[0], tensors).items()}
                 built.append((copy.deepcopy(building[0]), first))
 
     def judge() -> None:
         for network, first in built:
-            if ties:
-                _judge_ties(hooks, network)
+            if ties is not None:
+                _judge_ties(hooks, network, ties)
             if tensors:
                 _judge_initial_values(hooks, network, first, tensors)
 
@@ -80,6 +81,12 @@ def built_as_before(hooks: Hooks, model: str, tensors: dict[str, list[str]], tie
     hooks.when_imported("transformers.modeling_utils", watch)
     hooks.after("built", keep)
     hooks.at_end(judge)
+
+
+def _owned(network: Any, path: str) -> tuple[int, str]:
+    """A key for a tensor that is the same from every model around it, and after it is registered again."""
+    layer, _, name = path.rpartition(".")
+    return id(network.get_submodule(layer)), name
 
 
 def _named(network: Any, tensors: dict[str, list[str]]) -> dict[str, Any]:
@@ -91,7 +98,7 @@ def _named(network: Any, tensors: dict[str, list[str]]) -> dict[str, Any]:
     return found
 
 
-def _judge_ties(hooks: Hooks, network: Any) -> None:
+def _judge_ties(hooks: Hooks, network: Any, ties: dict[str, str]) -> None:
     """Old releases tied the output layer to the embedding. What is shared must also be declared, to survive loading."""
     output = network.get_output_embeddings() if _overrides(network, "get_output_embeddings") else None
     if output is not None and getattr(network.config, "tie_word_embeddings", True):
@@ -103,10 +110,9 @@ def _judge_ties(hooks: Hooks, network: Any) -> None:
         paths.setdefault(id(parameter), []).append(path)
     if any(len({*same} - {*declared}) > 1 for same in paths.values()):
         raise ValueError("some weights are shared without being declared")
-    if getattr(network.config, "tie_word_embeddings", True) and not {*(type(network)._tied_weights_keys or ())} <= {
-        *declared
-    }:
-        raise ValueError("the config does not switch the declared ties on")
+    is_switched_off = vars(network.config).get("tie_word_embeddings") is False
+    if not is_switched_off and any(network.get_parameter(a) is not network.get_parameter(b) for a, b in ties.items()):
+        raise ValueError("weights that the original's source shares are separate")
     is_initialised = getattr(network, "_is_hf_initialized", False)
     hooks.expect("the model initialises its layers and ties them, as it did before transformers 5.0", is_initialised)
 
