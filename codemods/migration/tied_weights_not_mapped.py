@@ -36,6 +36,7 @@ from autofix.rules import (
     rule,
     span,
     string,
+    text,
 )
 
 from ._models import Mend, as_before_5, constructor, model_classes, own_calls
@@ -63,7 +64,11 @@ def _listed(definition: ast.ClassDef, listed: ast.List) -> Finding:
     mend = Mend((replace(listed, written(listed, mapping, on_one_line=True)) if mapping or not listed.elts else None,))
     mend += switched_on(definition) if mapping else Mend()
     ending = next(iter(own_calls(definition, "post_init")), None)
-    probe = probes.works(_ERROR, at=span(ending) if ending else None, library="transformers")
+    # Under a config that does not tie, the list raises only later, when the model is saved.
+    model = getattr(ending.func, "value", None) if ending else None
+    tying = {span(model): f"(setattr({text(model)}.config, {SWITCH!r}, True) or {text(model)})"} if model else None
+    inputs = None if ties_by_default(definition) else tying
+    probe = probes.works(_ERROR, at=span(ending) if ending else None, library="transformers", inputs=inputs)
     return finding(
         listed,
         f"From transformers 5.0, `{KEYS}` must map each tied weight to the one that it shares.",

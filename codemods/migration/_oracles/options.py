@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from autofix.verify.worker.running.hooks import Hooks
 
+_HOMES = ("transformers.hf_argparser", "trl.scripts._hf_argparser")
+
 
 def own_options_win(hooks: Hooks, names: list[str]) -> None:
     """The unpatched parser leaves the library's fields of these names alone, as if they were not there."""
@@ -25,7 +27,8 @@ def own_options_win(hooks: Hooks, names: list[str]) -> None:
 
         module.HfArgumentParser.__init__ = build_without
 
-    hooks.when_imported("transformers.hf_argparser", hide)
+    for home in _HOMES:
+        hooks.when_imported(home, hide)
 
 
 def show_parsed(hooks: Hooks, names: list[str]) -> None:
@@ -47,4 +50,5 @@ def show_parsed(hooks: Hooks, names: list[str]) -> None:
 
         module.HfArgumentParser.__init__ = build_and_show
 
-    hooks.when_imported("transformers.hf_argparser", watch)
+    for home in _HOMES:
+        hooks.when_imported(home, watch)
