@@ -9,6 +9,7 @@ from typing import NamedTuple
 from autofix.rules import (
     access_path,
     ancestors,
+    argument,
     assigned_value,
     attribute_stores,
     base_names,
@@ -16,6 +17,7 @@ from autofix.rules import (
     creators,
     enclosing,
     enclosing_function,
+    instance_classes,
     is_code,
     is_vendored,
     last_name,
@@ -121,7 +123,16 @@ def _held_by_origin(source: ast.AST) -> tuple[Held, ...]:
     if last_name(source) in (*_LISTS, "deepcopy"):
         return held_by(source.args[0]) if source.args else ()
     is_remote = any(keyword.arg == "trust_remote_code" for keyword in source.keywords)
-    return () if is_remote else tuple(map(Held, made_by(source)))
+    return () if is_remote else tuple(Held(_picked(kind, source)) for kind in made_by(source))
+
+
+def _picked(kind: Kind, call: ast.Call) -> Kind:
+    """The class that an auto class picks for a config of the library's."""
+    if not isinstance(kind, str) or last_name(call) != "from_config" or not (config := argument(call, "config", 0)):
+        return kind
+    configs, task = {name for way in instance_classes(config) for name in way}, kind.partition(".AutoModel")[2]
+    picked = configs.pop().removesuffix("Config") + (task or "Model") if len(configs) == 1 else ""
+    return picked if ".AutoModel" in kind and library_class(picked) else kind
 
 
 def _listed(items: list[ast.expr]) -> tuple[Held, ...]:

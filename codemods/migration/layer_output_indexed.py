@@ -98,7 +98,14 @@ def _index(use: ast.expr) -> ast.expr | None:
 
 def _position(use: ast.expr) -> int | None:
     index = _index(use)
-    return integer(index) if index else None
+    position = integer(index) if index else None
+    return 0 if position == -1 and _ends_with_output(use) else position
+
+
+def _ends_with_output(use: ast.expr) -> bool:
+    """DistilBERT's block put its output last, after any attention weights."""
+    calls = [layer_call(source) if isinstance(source, ast.Call) else None for source in origins(use)]
+    return all(found and found.layers[0].family == "distilbert" for found in calls)
 
 
 def _is_joined(value: ast.AST | None) -> bool:
@@ -114,6 +121,7 @@ def _is_read_as_tuple(use: ast.expr) -> bool:
     if isinstance(index, ast.Slice):
         return _is_joined(parent(use)) or _targets(parent(use)) is not None  # type: ignore[arg-type]
     is_first = isinstance(index, ast.Constant) and index.value in (0, 1)
+    is_first = is_first or (isinstance(index, ast.UnaryOp) and _position(use) == 0)
     return is_first or _targets(use) is not None or _is_joined(use)
 
 
