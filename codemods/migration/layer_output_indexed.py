@@ -18,6 +18,7 @@ is only reported.
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 
@@ -51,6 +52,7 @@ from autofix.rules import (
 from ._layer_arguments import LayerCall, layer_call, old_names, updated_arguments
 from ._models import Mend
 
+_NO_LAYERS = {"split", "size", "view", "chunk", "model", "tokenizer", "get", "cat", "stack", "from_pretrained"}
 _ORACLE = "autofix_codemods.migration._oracles.models:return_a_tuple"
 _ERRORS = dict.fromkeys(
     (
@@ -60,11 +62,14 @@ _ERRORS = dict.fromkeys(
     ),
     r"layer_outputs\[0\]",
 )
+_LAYER_WORDS = re.compile(r"(Layer|Block|Attention|Embeddings|MoE|MLP)\b|\.(layers?|blocks?|h|\w+_layer_groups)\b")
 _TYPE_TESTS = ("isinstance", "type", "is_tensor")
 
 
 @rule(group="migration", words=("transformers",), vague_errors=_ERRORS)
 def check(module: Module) -> Iterator[Finding]:
+    if not _LAYER_WORDS.search(module.source.text):
+        return
     for call in filter(_may_be_taken_apart, module.nodes(ast.Call)):
         found = layer_call(call)
         if found and all(has_reached(module, "transformers", layer.bare_since or "") for layer in found.layers):
@@ -78,7 +83,7 @@ def check(module: Module) -> Iterator[Finding]:
 def _may_be_taken_apart(call: ast.Call) -> bool:
     """A cheap screen by the words alone."""
     holder, name = parent(call), last_name(call) or "_"
-    if name[0].isupper() or not (call.args or call.keywords):
+    if name[0].isupper() or not (call.args or call.keywords) or hasattr(builtins, name) or name in _NO_LAYERS:
         return False
     if isinstance(holder, ast.Assign) and isinstance(target := holder.targets[0], ast.Name):
         return any(map(_is_read_as_tuple, module_of(call).names(target.id)))
@@ -219,7 +224,7 @@ def _unwrapped(call: ast.Call, reads: list[ast.expr]) -> tuple[str, Edits] | Non
             return None
         if _position(use) == 0 and isinstance(getattr(holder, "ctx", None), ast.Load):
             path, _, end = span(holder)
-            edits.append(Edit(path, end - len(text(holder)) + text(holder).rindex("["), end, ""))
+            edits.append(Edit(path, module_of(use).source.text.index("[", span(use).end), end, ""))
         elif targets and not isinstance(targets[0], ast.Starred) and not any(map(_is_read, targets[1:])):
             edits.append(Edit(*span(statement(use).targets[0]), text(targets[0])))  # type: ignore[attr-defined]
         else:

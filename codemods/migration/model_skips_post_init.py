@@ -74,6 +74,8 @@ _IS_SET_UP = "hasattr(self, 'all_tied_weights_keys')"
     errors=(_ERROR, _APPLIED),
 )
 def check(module: Module) -> Iterator[Finding]:
+    if not module.mentions("init_weights", "config_class") and "PreTrainedModel" not in module.source.text:
+        return
     for definition in model_classes(module, "5.0"):
         initialiser = constructor(definition)
         if initialiser is None or _takes_care_itself(module, definition):
