@@ -16,7 +16,6 @@ from typing import Any, Iterable
 import torch
 
 from . import tensors
-from .stand_ins import StandIn
 
 _MOST_PARTS = 800
 _MOST_ITEMS = 48
@@ -25,6 +24,7 @@ _DEEPEST = 7
 _LONGEST_TEXT = 200
 _ACCIDENTS = re.compile(r"0x[0-9a-f]{6,}|tmp[a-z0-9_]{8}")
 _MACHINERY = ("logging", "threading", "_thread", "io", "_io", "tqdm", "multiprocessing", "weakref")
+_WORKER = __name__.rpartition(".running.")[0] + "."
 
 
 class Digester:
@@ -39,8 +39,8 @@ class Digester:
         waiting, opened = deque([(name, value, 0)]), set()
         while waiting and len(found) < _MOST_PARTS:
             path, part, depth = waiting.popleft()
-            kind = type(part)
-            if kind is StandIn or inspect.ismodule(part) or kind.__module__.partition(".")[0] in _MACHINERY:
+            home = str(type(part).__module__)
+            if inspect.ismodule(part) or home.startswith(_WORKER) or home.partition(".")[0] in _MACHINERY:
                 continue
             with contextlib.suppress(Exception):
                 if _is_single(part):
