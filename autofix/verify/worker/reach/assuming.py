@@ -23,7 +23,7 @@ def assume(tree: ast.Module, places: Mapping[str, Place], operands: Mapping[str,
     if not any(_covers(each, site.statements[0]) for each in kept):
         kept += [ast.copy_location(ast.Expr(expression), expression)] if expression else site.statements
     inner = [each for each in kept if not isinstance(each, (*IMPORTS, *DEFINITIONS))]
-    given = [each for each in all_statements(tree) if isinstance(each, IMPORTS)]
+    given: list[ast.stmt] = [each for each in all_statements(tree) if isinstance(each, IMPORTS)]
     given += [each for each in tree.body if isinstance(each, DEFINITIONS) and not any(_covers(each, k) for k in inner)]
 
     names = {text: text if text.isidentifier() else f"assumed_{number}" for number, text in enumerate(operands)}
