@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from autofix.rules import Probe, Span, probes, span, text
+from autofix.rules import Probe, Span, class_names, is_parsed, probes, span, text
 
 _TOKENIZER = "__import__('transformers').BertTokenizer(chat_template='{{ messages[0].content }}')"
 
@@ -25,7 +25,9 @@ def of_arguments(test: str) -> str:
 def on_made_up_tokenizer(probe: Probe, call: ast.Call, tokenizer: ast.expr, given: str, limit: int = 12) -> Probe:
     """Where no run reaches the call, it is tried on `given`, which is source for its first argument."""
     operands = {text(tokenizer): _TOKENIZER, **{text(first): given for first in call.args[:1]}}
-    return probes.assuming(probe, computed(call, "None", max_length=str(limit)) | operands)
+    return probes.assuming(
+        probe, computed(call, "None", max_length=str(limit), text=given, conversation=given) | operands
+    )
 
 
 def computed(call: ast.Call, otherwise: str, **by_keyword: str) -> dict[str, str]:
@@ -39,3 +41,12 @@ def computed(call: ast.Call, otherwise: str, **by_keyword: str) -> dict[str, str
         for name, value in values
         if not isinstance(value, ast.Constant | ast.Starred)
     }
+
+
+def also_by_fields(probe: Probe, call: ast.Call, name: str) -> Probe:
+    """Where a parser cannot run, as when it refuses other options too, the option is looked for among its fields."""
+    classes = [dotted for dotted in class_names(call.func) if dotted.startswith(("transformers.", "trl."))]
+    if not is_parsed(call) or not classes:
+        return probe
+    options = {"first": probe.kind, "name": name, "successor": None, "parsed_into": classes}
+    return Probe("takes_option", probe.spans, {**probe.options, **options})

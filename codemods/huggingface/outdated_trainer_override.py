@@ -174,10 +174,8 @@ def _probe(trainer: ast.ClassDef, claim: tuple[str, str], reference: str, **argu
 def _undivided_losses(step: ast.FunctionDef) -> list[ast.expr]:
     """What goes to `accelerator.backward`, which divided it by the accumulation steps until transformers 4.46."""
     calls = [call for call in own_nodes(step, ast.Call) if text(call.func).endswith(".accelerator.backward")]
-    divisions = [
-        node for node in (*own_nodes(step, ast.BinOp), *own_nodes(step, ast.AugAssign)) if isinstance(node.op, ast.Div)
-    ]
-    scaled = [node for node in divisions if "accumulation" in text(node)]
+    operations: list[ast.BinOp | ast.AugAssign] = [*own_nodes(step, ast.BinOp), *own_nodes(step, ast.AugAssign)]
+    scaled = [node for node in operations if isinstance(node.op, ast.Div) and "accumulation" in text(node)]
     return [
         call.args[0]
         for call in calls

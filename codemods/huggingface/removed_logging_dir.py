@@ -56,7 +56,7 @@ from autofix.rules import (
     text,
 )
 
-from ._consulting import hook
+from ._consulting import also_by_fields, hook
 from ._trainers import ARGUMENT_WORDS, STRAY, argument_objects, is_own_option, removed_attribute_uses, stray_arguments
 
 _ERROR = r"(unexpected keyword argument|no attribute|not used by the HfArgumentParser).*logging[_-]dir"
@@ -109,7 +109,7 @@ def _repair(call: ast.Call, given: Entries, folder: Entry) -> Fix | None:
 
 def _probe(call: ast.Call, given: Entries, folder: Entry) -> Probe:
     """Where the fix leaves something for the user to set, it is not meant to equal the original."""
-    probe = probes.works(_ERROR, at=span(call), library="transformers")
+    probe = also_by_fields(probes.works(_ERROR, at=span(call), library="transformers"), call, folder.name)
     is_logged = constant(folder.value) is not None and _may_use_tensorboard(given)
     by_default = is_logged and _relies_on_default(call, given)
     if (is_logged and not _can_export(call, folder)) or (by_default and not _can_switch_on(call, given)):

@@ -44,7 +44,7 @@ from autofix.rules import (
     span,
 )
 
-from ._consulting import hook, of_arguments
+from ._consulting import also_by_fields, hook, of_arguments
 from ._trainers import (
     ARGUMENT_WORDS,
     STRAY,
@@ -79,7 +79,9 @@ def check(module: Module) -> Iterator[Finding]:
                 ratio.key,
                 f"{_REMOVED}; a fraction below 1 now goes in `warmup_steps`.",
                 fix=fix(summary, *edits, risk=risk, needs={"transformers": "5.0"}),
-                probe=_against_old_warmup(probes.works(_ERROR, at=span(call), library="transformers")),
+                probe=also_by_fields(
+                    _against_old_warmup(probes.works(_ERROR, at=span(call), library="transformers")), call, ratio.name
+                ),
             )
     for access in removed_attribute_uses(module, "warmup_ratio"):
         yield finding(access, f"{_REMOVED}; use `warmup_steps`, or `get_warmup_steps(total)` for the number of steps.")

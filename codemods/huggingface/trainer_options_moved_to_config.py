@@ -125,7 +125,7 @@ def _finding(trainer: ast.Call, kind: str, arguments: ast.expr | None, moved: li
     probe = probes.works(_ERROR + r"|no attribute", at=span(trainer), library="trl")
     names = ", ".join(f"`{entry.name}`" for entry in moved) or "its options"
     advice = removed_loss(module, moved)
-    edits = [None] if advice else _edits(trainer, f"trl.{kind}Config", arguments, moved, options)
+    edits: list[Edits] = [None] if advice else _edits(trainer, f"trl.{kind}Config", arguments, moved, options)
     risk = f"This TRL has no {', '.join(lost)} any more, so that setting is lost." if lost else None
     note = _PROMPT_LIMIT if kind == "DPO" and not keywords(trainer).named("max_prompt_length") else None
     if not keywords(trainer).complete:

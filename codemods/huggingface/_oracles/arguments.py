@@ -158,7 +158,7 @@ def old_trainer_options(hooks: Hooks, kind: str, moved: Sequence[str], defaults:
 
 def show_trainer_settings(hooks: Hooks, **_: Any) -> None:
     """The precision is noted as it is asked for, since a run on the CPU switches it off."""
-    asked = set()
+    asked: set[str] = set()
 
     def note_precision(finish: Any, self: Any) -> None:
         asked.update(name for name in ("bf16", "fp16") if getattr(self, name))
