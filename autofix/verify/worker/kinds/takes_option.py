@@ -125,7 +125,7 @@ class Paring(Observer):
             value = _evaluated(keyword.value, scope)
             given.update({keyword.arg: value} if keyword.arg else value if isinstance(value, Mapping) else {})
         successor = self.settings.get("successor")
-        for key in {self.settings["name"], successor} & given.keys():
+        for key in given.keys() & {self.settings["name"], str(successor)}:
             if not _is_real(given[key]) or (given[key] is None and self.settings["is_lost_silently"]):
                 given[key] = _MARK
         self.notes["given"] = {
