@@ -54,7 +54,7 @@ class _Reader:
                 if leads and len(found[-1]) < 8 and (assigned := re.match(r"([^\W\d]\w*)(\+?)=", word.written)):
                     self._assign(assigned[1], bool(assigned[2]), word, word.start + assigned.end(), tokens)
                     found[-1].append(word)
-                elif found[-1] and found[-1][-1].written in ("-c", "eval") and word.written[0] in "\"'":
+                elif word.written[0] in "\"'" and _runs_next_word(found[-1]):
                     found += [*self.commands(word.start + 1, word.end - 1), []]
                 else:
                     found[-1] += self._spliced(word)
@@ -79,6 +79,10 @@ class _Reader:
         words = (self._lists.pop(name, []) * appends + words)[:_MOST_WORDS]
         if len(words) > 1 or (words and not written):
             self._lists[name] = words
+
+
+def _runs_next_word(words: list[Word]) -> bool:
+    return bool(re.search(r"(^eval|\b(ba|z)?sh -l?c)$", " ".join(word.written for word in words[-2:])))
 
 
 def _expanded(written: str, variables: dict[str, str | None]) -> str | None:

@@ -81,12 +81,7 @@ def with_same_meaning(probe: Probe, replaced: Sequence[Replaced]) -> Probe:
             f"use {len(spans) + index}": span(use) for index, use in enumerate(uses) if parent(use) not in fitted.heirs
         }
         spans |= places
-        renamed = lost.to.rpartition(".")[2] if lost and lost.to and local and places else None
-        subjects += (
-            [{**known, "local": local, "places": list(places), "renamed": renamed}]
-            if local or places or not fitted.heirs
-            else []
-        )
+        subjects += [{**known, "local": local, "places": list(places)}] if local or places or not fitted.heirs else []
         subjects += [{**known, "local": heir.name, "places": [], "is_heir": True} for heir in fitted.heirs]
         for call in fitted.calls if lost else ():
             assert lost is not None

@@ -156,6 +156,7 @@ def test_fix_of_one_name_says_that_the_import_still_fails(mend):
         ('ARGS=(\n  --output_dir out\n  --no_cuda\n)\npython train.py "${ARGS[@]}"\n', "safe"),
         ('A="--output_dir out"\nA+=" --no_cuda"\nA="$A --seed 1"\npython train.py ${A}\n', "safe"),
         ('export CMD="train.py --output_dir out --no_cuda"\nsrun bash -c "python $CMD" | tee log\n', "safe"),
+        ('python train.py -c "small" --no_cuda\n', "safe"),
         ("torchrun --nnodes 1 $SCRIPT --output_dir out --seed 1 --bf16 --no_cuda\n", "unsafe"),
         ("torchrun $SCRIPT --output_dir out --colour red --seed 1 --bf16 --fp16 --no_cuda\n", None),
         ("python other.py --output_dir out --seed 1 --bf16 --no_cuda\n", None),

@@ -92,6 +92,7 @@ def test_parameters_that_differ():
     [
         ("names", '"numpy.inf"', '"numpy.nan"', "import numpy as np\nbest = np.Inf\n"),
         ("names", '"numpy.float64"', '"numpy.float32"', "from numpy import float_\nfloat_(1)\n"),
+        ("names", '"numpy.all"', '"numpy.any"', "from numpy import alltrue\ndef f(x):\n    return alltrue(x)\n"),
         ("names", '"numpy.prod"', '"numpy.sum"', "import numpy as np\ndef size(x):\n    return np.product(x)\n"),
         (
             "keywords",

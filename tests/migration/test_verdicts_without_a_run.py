@@ -30,12 +30,14 @@ PARSER = (
             "class M(transformers.PreTrainedModel):\n    def f(self, m):\n        self.get_head_mask(m, m.n)\n",
             "checked",
         ),
+        ("def f(a):\n    transformers.AutoModel.from_pretrained(a.name, use_auth_token=a.token)\n", "checked"),
+        ("from transformers import LogitsWarper\ndef f(a):\n    return isinstance(a, LogitsWarper)\n", "confirmed"),
         (PARSER, "checked"),
     ],
 )
 def test_verdict(code, status, tmp_path, verifier):
     launcher = "python train.py --no_cuda --colour red\n"
     write_files(tmp_path, {"train.py": HEAD + code, "run.sh": launcher})
-    options = Options(select=["removed-keyword", "removed-attribute"], verify=True, cache=False, offline=True)
+    options = Options(select=["migration"], verify=True, cache=False, offline=True)
     (result,) = run([tmp_path], options, verifier=verifier).findings
     assert result.verdict.status in (status, "confirmed"), result.verdict

@@ -19,7 +19,6 @@ _MISSING = object()
 def stand_for(hooks: Hooks, subjects: list[dict[str, Any]], calls: Mapping[str, Mapping[str, str]]) -> None:
     """A subject has a `claim`, a `local` name or `places`, and `same`, or `example` and `value`, unless it is unused.
 
-    `renamed` is the name that the import binds in place of `local`.
     With `is_heir`, it is a class that must still inherit the definition.
     `calls` gives for some places the source of each argument, by the parameter that it is meant for.
     """
@@ -50,18 +49,24 @@ def stand_for(hooks: Hooks, subjects: list[dict[str, Any]], calls: Mapping[str, 
 
 
 def _holds(hooks: Hooks, subject: Mapping[str, Any], scope: Any, seen: Mapping[str, Any]) -> bool | None:
-    local, values = subject.get("local"), [seen.get(place, _MISSING) for place in subject["places"]]
+    local = subject.get("local")
+    values = [seen[place] if place in seen else _read(hooks, place, scope) for place in subject["places"]]
     if local and local in scope.variables:
         values.append(scope.variables[local])
     elif local and _is_read(local, scope):
         return None
-    elif subject.get("renamed") in scope.variables:
-        # A renamed use that did not run withholds confirmation, as any changed line does.
-        values = [*(value for value in values if value is not _MISSING), scope.variables[subject["renamed"]]]
     if "same" not in subject and "example" not in subject:
         return True
     found = [_is_alike(hooks, value, subject) for value in values]
     return False if False in found else None if None in found or not (found or local) else True
+
+
+def _read(hooks: Hooks, place: str, scope: Any) -> Any:
+    """A renamed use that did not run means what its name means beside the import."""
+    try:
+        return hooks.read(place, scope)
+    except Exception:
+        return _MISSING
 
 
 def _is_alike(hooks: Hooks, value: Any, subject: Mapping[str, Any]) -> bool | None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import functools
 import importlib
 import inspect
 import re
@@ -132,9 +133,14 @@ class Paring(Observer):
             key: each if isinstance(each, _PLAIN) else type(each).__name__ for key, each in given.items()
         }
         try:
-            named = dict(zip(inspect.signature(callee).parameters, (_evaluated(node, scope) for node in call.args)))
+            parameters = inspect.signature(callee).parameters.values()
         except (TypeError, ValueError):
             return
+        names = [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
+        named = dict(zip(names, (_evaluated(node, scope) for node in call.args)))
+        if call.args and not names:  # A loader that hands everything on, and takes a path first.
+            self.run.note("the first argument was an empty folder")
+            callee = functools.partial(callee, tempfile.mkdtemp())
         keywords = self._pared({**named, **given})
         if not self._runs(callee, keywords) and self.settings["name"] not in self.notes["error"]:
             # The arguments that are left may need those that are not.
