@@ -26,6 +26,7 @@ from autofix.rules import (
     unused_name,
 )
 
+from ._dead_code import without_branch
 from ._fields import keep_as_field, siblings_with_field
 from ._import_edits import Import, define_after_imports
 from ._receivers import Receiver
@@ -50,7 +51,10 @@ def mend_attribute(module: Module, access: ast.Attribute, receiver: Receiver, ro
             chosen, _, otherwise = row.when_true.partition("/")
             held = f"{operand(access.value)}.{row.to}"
             # An option that is empty when off is a list of choices.
-            edits = replace(access, f'{held} == "{chosen}"' if otherwise else f'"{chosen}" in {held}')
+            is_negated = isinstance(holder, ast.UnaryOp) and isinstance(holder.op, ast.Not)
+            equal, among = ("!=", "not in") if is_negated else ("==", "in")
+            test = f'{held} {equal} "{chosen}"' if otherwise else f'"{chosen}" {among} {held}'
+            edits = replace(holder if holder and is_negated else access, test)
         if not is_declared and not row.since:
             return None
         fitted = adapt(access, recorded("attributes", row))
@@ -65,6 +69,8 @@ def mend_attribute(module: Module, access: ast.Attribute, receiver: Receiver, ro
     if row.helper and call and last_name(access.value) != "super":
         edits_of_helper = _as_function_call(module, call, access, row.helper)
         return fix(f"Define `{row.helper}` in this file.", *edits_of_helper, risk=row.risk, note=note, needs=needs)
+    if row.code == "False" and (dropped := without_branch(access)):
+        return fix("Drop the branch, which can no longer be taken.", dropped, risk=row.risk, note=note, needs=needs)
     if row.code:
         code = row.code.replace("{receiver}", operand(access.value))
         summary = f"Write `{code.replace('{arguments}', '...').removesuffix('{call}')}`."

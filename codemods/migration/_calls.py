@@ -10,6 +10,7 @@ from autofix.rules import (
     Entry,
     Module,
     class_names,
+    entries,
     field_names,
     is_call_to,
     is_vendored,
@@ -19,6 +20,7 @@ from autofix.rules import (
     memoised,
     method,
     module_of,
+    parent,
     project_classes,
     qualified_name,
 )
@@ -120,3 +122,30 @@ def keyword_removal(module: Module, callee: Callee, keyword: str) -> tuple[Miles
     if row and row.removed and not any(api.declared(name, callee.method, keyword)[0] for name in classes):
         removal = stated_removal(module, row) or removal
     return (removal, row) if row or callee.receiver.exact else (None, None)
+
+
+def refused_by_loader(module: Module) -> Iterator[Refused]:
+    """TRL hands a `model_init_kwargs` to the model's `from_pretrained`."""
+    loader = Callee(Receiver(("transformers.PreTrainedModel",)), "from_pretrained")
+    for keyword in module.keywords("model_init_kwargs", "ref_model_init_kwargs"):
+        call = parent(keyword)
+        callee = callee_of(call) if isinstance(call, ast.Call) else None
+        if isinstance(call, ast.Call) and callee and library_of(callee.receiver.classes[0]) == "trl":
+            given = entries(keyword.value)
+            for entry in given.all:
+                removal, row = keyword_removal(module, loader, entry.name)
+                if removal and row and not row.dedicated:
+                    yield Refused(
+                        call, loader, entry, removal, row._replace(to=None) if given.named(row.to or "") else row
+                    )
+
+
+def refused_for_good(module: Module, refused: Refused) -> list[str]:
+    """The call's other refused keywords that no fix takes away. A rule of their own mends only a trainer's creation."""
+    is_creation = last_name(refused.call) != CONSTRUCTOR
+    found = ((entry, *keyword_removal(module, refused.callee, entry.name)) for entry in keywords(refused.call).all)
+    return [
+        entry.name
+        for entry, removal, row in found
+        if removal and not (row and (row.to or row.drop or row.inert or (row.dedicated and is_creation)))
+    ]

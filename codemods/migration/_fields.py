@@ -45,7 +45,9 @@ def own_reads(module: Module, creation: ast.Call, name: str) -> list[ast.Attribu
         for read in other.attributes(name):
             sources = creators(read.value)
             is_unseen = not any(isinstance(source, ast.Call) for source in sources)
-            if creation in sources or (is_unseen and (other in users or receiver_of(read.value, name).classes)):
+            # Each way of starting a parser has a stand-in of its own for the same class.
+            is_made_there = any(getattr(source, "func", None) is creation.func for source in sources)
+            if is_made_there or (is_unseen and (other in users or receiver_of(read.value, name).classes)):
                 found.append(read)
     return found
 

@@ -71,8 +71,8 @@ def mend_keyword(module: Module, refused: Refused, row: Row) -> Mend:
     if doubt and any(repr(each) in row.inert for each in possible_values(entry.value)):
         risk = risk or doubt
     is_inert = value is not UNKNOWN and repr(value) in inert and (is_literal or not row.to)
-    is_read_off_object = bool(module.attributes(entry.name)) and bool(own_reads(module, call, entry.name))
-    if (is_inert or row.drop) and not reads and not (is_read_off_object and not row.to):
+    is_read_off_object = not row.to and bool(own_reads(module, call, entry.name))
+    if (is_inert or row.drop) and not reads and not is_read_off_object:
         risk = None if is_inert else risk
         dropped = fix(f"Drop `{entry.name}`.", _removal(refused), risk=risk, note=row.note, needs={})
         return Mend(dropped, None if risk else "ignored")

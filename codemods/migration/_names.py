@@ -32,6 +32,7 @@ class Gone(NamedTuple):
     note: str | None = None
     needs: Mapping[str, str] = {}
     record: Recorded = NOTHING_RECORDED
+    does_nothing: bool = False
     dedicated: bool = False
 
     @property
@@ -80,7 +81,7 @@ def gone(module: Module, dotted: str) -> Gone | None:
     elif row and row.risk:
         record = record._replace(same=(), value=None)
     code, helper, note = (row.code, row.helper, row.note) if row else (None, None, None)
-    return Gone(dotted, removal, message, to, code, helper, risk, note, needs, record)
+    return Gone(dotted, removal, message, to, code, helper, risk, note, needs, record, bool(row and row.drop))
 
 
 def _is_private(dotted: str) -> bool:

@@ -12,10 +12,11 @@ from ._rows import row_names
 from ._targets import api_for
 
 _FEWEST_OPTIONS = 4
+_OPTIONS_FOR_ONE_UNKNOWN = 25
 
 
 def refused_in_strays(module: Module) -> Iterator[Refused]:
-    """A parser refuses an option that it does not know, so a recipe with one such was written for another script."""
+    """A parser refuses an option that it does not know, so a recipe with several such is for another script."""
     if not module.mentions(
         "parse_args_into_dataclasses",
         "parse_args_and_config",
@@ -32,7 +33,7 @@ def refused_in_strays(module: Module) -> Iterator[Refused]:
         # The first flags of a command may be the launcher's own.
         if unknown and document_of(given[0].key).language == "shell":
             given = given[unknown[-1] + 1 :] if "output_dir" not in (each.name for each in given[: unknown[-1]]) else []
-        elif unknown:
+        elif len(unknown) * _OPTIONS_FOR_ONE_UNKNOWN > len(given):
             continue
         if len(given) >= _FEWEST_OPTIONS:
             yield from filter(None, map(refused.get, given))

@@ -121,7 +121,8 @@ def _findings(module: Module, access: ast.Attribute, stores: list[ast.Attribute]
     stores = [store for store in stores if _is_same_member(store, access)]
     if stores and not (row and row.to and not row.when_true and access is stores[0]):
         return
-    label, to = receiver.classes[0].rpartition(".")[2], row.to if row else None
+    owners = (dotted for dotted in receiver.classes if dotted.startswith(f"{removal.library}."))
+    label, to = next(owners, receiver.classes[0]).rpartition(".")[2], row.to if row else None
     message = sentences(
         f"`{label}` has no `{name}`, which {removal} removed" + (f"; it is now `{to}`." if to else "."),
         row.advice if row else None,
@@ -136,7 +137,8 @@ def _findings(module: Module, access: ast.Attribute, stores: list[ast.Attribute]
     else:
         mend = mend_attribute(module, access, receiver, row) if row else None
         holder = parent(access)
-        whole = holder if isinstance(holder, ast.Call) and holder.func is access else access
+        is_negated = isinstance(holder, ast.UnaryOp) and isinstance(holder.op, ast.Not)
+        whole = holder if holder and (is_negated or getattr(holder, "func", None) is access) else access
         probe = probes.works(rf"^AttributeError.*\b{name}\b", at=span(whole), library=removal.library)
         if mend and row:
             probe = with_old_member(probe, access, row, "attributes" if row in rows("attributes", name) else "keywords")

@@ -2,7 +2,7 @@
 
 The name is followed to where it is written: through `**` dicts and subclasses, into the YAML and JSON files that
 `HfArgumentParser` or `TrlParser` reads, and into the shell scripts that start the script. Recipes and flags that
-nothing ties to a script count too, if a parser of the project took every one of their options.
+nothing ties to a script count too, if a parser of the project took their options.
 
 ## Example
 
@@ -30,6 +30,7 @@ from autofix.rules import (
     finding,
     is_parsed,
     is_version_guarded,
+    keywords,
     last_name,
     parent,
     parsed_objects,
@@ -39,7 +40,15 @@ from autofix.rules import (
     span,
 )
 
-from ._calls import CONSTRUCTOR, Refused, callee_of, may_be_affected, refused_keywords
+from ._calls import (
+    CONSTRUCTOR,
+    Refused,
+    callee_of,
+    may_be_affected,
+    refused_by_loader,
+    refused_for_good,
+    refused_keywords,
+)
 from ._keyword_edits import Mend, mend_keyword
 from ._probes import also_alone, with_same_settings
 from ._receivers import has_unseen_base, is_patched
@@ -69,6 +78,10 @@ def check(module: Module) -> Iterator[Finding]:
             ):
                 continue
             seen.add(key)
+            yield _finding(module, refused)
+    for refused in refused_by_loader(module):
+        if refused.entry.key not in seen and not is_version_guarded(refused.entry.key):
+            seen.add(refused.entry.key)
             yield _finding(module, refused)
     for refused in refused_in_strays(module):
         is_others = (refused.row and refused.row.dedicated) or is_patched(module, refused.row)
@@ -107,11 +120,14 @@ def _finding(module: Module, refused: Refused) -> Finding:
         beyond_table(module, removal.library),
     )
     mend, treatment = mend_keyword(module, refused, row) if row else Mend()
+    if not is_parsed(call) and (left := [name for name in refused_for_good(module, refused) if name != entry.name]):
+        more = f" and {len(left) - 1} more" if left[1:] else ""
+        message = sentences(message, f"The call also passes `{left[0]}`{more}, which it takes no longer either.")
     place = parent(call) if is_parsed(call) else call
     assert place is not None
     related = [] if parent(entry.key) is call else [(place, f"It reaches `{callee.label}` here.")]
     probe = _probe(refused, place)
-    if mend and row and treatment:
+    if mend and row and treatment and entry in keywords(call).all:
         probe = with_same_settings(probe, refused, row, treatment)
     return finding(entry.key, message, fix=mend, related=related, probe=also_alone(probe, refused, to))
 

@@ -56,6 +56,7 @@ from autofix.rules import (
 )
 
 from ._api import library_of
+from ._dead_code import without_calls
 from ._import_edits import Import, define_after_imports, is_exported, is_unused, mend_dotted_import, mend_import
 from ._names import WATCHED, Gone, gone
 from ._probes import Replaced, with_same_meaning
@@ -105,6 +106,7 @@ def _is_for_type_checkers(node: ast.AST) -> bool:
 def _import_findings(line: Import, missing: dict[ast.alias, Gone]) -> Iterator[Finding]:
     """The safe mends of a statement are one finding, since the statement runs only once all are made."""
     safe: dict[ast.alias, Gone | None] = {}
+    idle: list[Edits] = []
     fitted = {alias: _fitted(alias, lost) for alias, lost in missing.items()}
     for alias, lost in missing.items():
         lost = _with_caveats(lost, fitted[alias])
@@ -120,6 +122,9 @@ def _import_findings(line: Import, missing: dict[ast.alias, Gone]) -> Iterator[F
             yield finding(alias, lost.message, fix=mend, probe=_import_probe(line, lost))
         elif not (lost.to and not lost.risk) and is_unused(alias):
             safe[alias] = None
+        elif lost.does_nothing and not is_exported(alias) and (calls := without_calls(alias)):
+            safe[alias] = None
+            idle += calls
         elif is_mendable and not lost.risk:
             safe[alias] = lost
         else:
@@ -129,7 +134,12 @@ def _import_findings(line: Import, missing: dict[ast.alias, Gone]) -> Iterator[F
             yield finding(alias, lost.message, fix=mend, probe=probe)
     if safe:
         first, *others = safe
-        summaries = (_summary(lost) if lost else f"Drop the unused `{alias.name}`." for alias, lost in safe.items())
+        summaries = (
+            _summary(lost)
+            if lost
+            else f"Drop {'the idle' if missing[alias].does_nothing else 'the unused'} `{alias.name}`."
+            for alias, lost in safe.items()
+        )
         notes = dict.fromkeys(lost.note for lost in safe.values() if lost)
         if left := [f"`{alias.name}`" for alias in missing if alias not in safe]:
             notes[f"The import still fails until {' and '.join(left)} {'are' if left[1:] else 'is'} replaced too."] = (
@@ -139,7 +149,9 @@ def _import_findings(line: Import, missing: dict[ast.alias, Gone]) -> Iterator[F
             (Release(release), library) for lost in safe.values() if lost for library, release in lost.needs.items()
         )
         needs = {library: str(release) for release, library in needed}
-        edits = combined(fitted[alias] for alias, lost in safe.items() if lost).around(mend_import(line, safe))
+        edits = combined(fitted[alias] for alias, lost in safe.items() if lost).around(
+            [*mend_import(line, safe), *idle]
+        )
         mend = fix(sentences(*dict.fromkeys(summaries)), *edits, note=sentences(*notes) or None, needs=needs)
         replaced = [_replaced(alias, lost, fitted[alias], mend) for alias, lost in safe.items()]
         replaced = _starred(line) if first.name == "*" else replaced

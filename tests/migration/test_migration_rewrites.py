@@ -198,6 +198,49 @@ def test_flag_stays_if_the_entry_script_reads_it(mend, tmp_path):
     assert "overwrite_output_dir: bool = False" in (tmp_path / "options.py").read_text()
 
 
+APEX = "from transformers import Trainer\nclass T(Trainer):\n    def f(self, a):\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("if a:\n    b()\nelif self.use_apex:\n    c()\nelse:\n    d()\n", "if a:\n    b()\nelse:\n    d()\n"),
+        ("if a:\n    b()\nelif self.use_apex:\n    c()\n", "if a:\n    b()\n"),
+        ("if self.use_apex:\n    b()\nelif a:\n    c()\n", "if a:\n    c()\n"),
+        ("if self.use_apex:\n    b()\nelse:\n    c()\n    d()\n", "c()\nd()\n"),
+        ("if self.use_apex:\n    b()  # why\nc()\n", "if False:\n    b()  # why\nc()\n"),
+        ("return not self.args.group_by_length\n", 'return self.args.train_sampling_strategy != "group_by_length"\n'),
+    ],
+)
+def test_test_of_a_removed_member_is_folded(mend, before, after):
+    assert mend(APEX + textwrap.indent(before, " " * 8))[0] == APEX + textwrap.indent(after, " " * 8)
+
+
+def test_call_that_does_nothing_is_dropped(mend):
+    code = "from transformers.utils import logging, send_example_telemetry\nsend_example_telemetry('a', b)\nlogging\n"
+    assert mend(code)[0] == "from transformers.utils import logging\nlogging\n"
+
+
+def test_keyword_that_trl_hands_to_the_loader(mend):
+    code = "from trl import SFTConfig\nSFTConfig(model_init_kwargs=dict(use_auth_token=t))\n"
+    assert "dict(token=t)" in mend(code)[0]
+
+
+def test_other_refused_keywords_of_a_call_are_named(mend):
+    code = (
+        "import trl\nclass T(trl.DPOTrainer):\n    def __init__(self):\n        super().__init__(tokenizer=1, beta=2)\n"
+    )
+    assert "also passes `beta`" in mend(code)[1][0].message
+
+
+def test_key_that_the_script_reads_stays_in_a_recipe_that_no_command_names(mend, tmp_path):
+    code = "from transformers import HfArgumentParser, TrainingArguments\n"
+    code += "(args,) = HfArgumentParser(TrainingArguments).parse_yaml_file(path)\nprint(args.overwrite_output_dir)\n"
+    recipe = "output_dir: out\nseed: 1\nbf16: false\noverwrite_output_dir: true\n"
+    assert "overwrite_output_dir: bool" in mend(code, {"a.yaml": recipe})[0]
+    assert (tmp_path / "a.yaml").read_text() == recipe
+
+
 def test_import_that_another_module_takes_is_kept(mend):
     code = "from trl import DataCollatorForCompletionOnlyLM\n"
     assert mend(code, {"user.py": "from train import DataCollatorForCompletionOnlyLM\n"})[0] == code

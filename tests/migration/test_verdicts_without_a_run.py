@@ -7,6 +7,7 @@ from autofix import Options
 from autofix.engine.run import run
 
 HEAD = "import absent_package\nimport transformers\n\n\n"
+TRAINER = "class T(transformers.Trainer):\n    def f(self, b):\n"
 PARSER = (
     "def main():\n    transformers.HfArgumentParser(transformers.TrainingArguments).parse_args_into_dataclasses()\n"
 )
@@ -32,6 +33,8 @@ PARSER = (
         ),
         ("def f(a):\n    transformers.AutoModel.from_pretrained(a.name, use_auth_token=a.token)\n", "checked"),
         ("from transformers import LogitsWarper\ndef f(a):\n    return isinstance(a, LogitsWarper)\n", "confirmed"),
+        (TRAINER + "        if self.use_apex:\n            b.scale()\n        else:\n            b.go()\n", "checked"),
+        (TRAINER + "        return not self.args.group_by_length\n", "checked"),
         (PARSER, "checked"),
     ],
 )
