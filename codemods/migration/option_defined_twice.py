@@ -8,8 +8,10 @@ A script's own `project` field beside `TrainingArguments`, which has one from tr
 
 ## Fix
 
-Safe: the parser passes over a field with `init=False`. So the flag, recipes and the code keep the script's meaning,
-and the library's field keeps its default.
+That is safe where the project reads the script's copy and no other: the parser passes over a field with `init=False`,
+so the flag, recipes and the code keep the script's meaning, and the library's field keeps its default. It is unsafe
+where a reader cannot be placed. Where the script's field is never read, it is deleted, which is unsafe because the
+library then gets the option and gives the default. Where both copies are read, the fault is only reported.
 """
 
 from __future__ import annotations
@@ -43,16 +45,19 @@ from autofix.rules import (
     probes,
     project_classes,
     reference,
+    remove_statement,
     replace,
     root_name,
     rule,
     span,
+    statement,
     string,
     text,
     unused_name,
 )
 
 from ._api import Milestone
+from ._option_readers import Copy, copies_read
 from ._receivers import library_classes
 from ._targets import api_for
 
@@ -72,8 +77,9 @@ def check(module: Module) -> Iterator[Finding]:
         for kind in kinds:
             own = _own_options(module, parser, [other for other in kinds if other is not kind])
             gained = {name: since for name in own if (since := _gained(module, kind, name))}
+            read = {name: copies_read(kind, name, own[name]) for name in gained}
             for name in gained:
-                yield _finding(parser, kind, name, own[name], gained)
+                yield _finding(parser, kind, name, own[name], gained, read)
 
 
 def _own_options(module: Module, parser: ast.Call, kinds: list[ast.expr]) -> dict[str, ast.AST]:
@@ -102,24 +108,37 @@ def _gained(module: Module, kind: ast.expr, name: str) -> Milestone | None:
     return next((since for is_declared, since in declarations if is_declared), None)
 
 
-def _finding(parser: ast.Call, kind: ast.expr, name: str, own: ast.AST, gained: dict[str, Milestone]) -> Finding:
+def _finding(
+    parser: ast.Call, kind: ast.expr, name: str, own: ast.AST, gained: dict[str, Milestone], read: dict[str, set[Copy]]
+) -> Finding:
     failing = own if isinstance(own, ast.Call) else parser
     probe = probes.works(_ERROR, at=span(failing), library=gained[name].library)
     needs = {since.library: since.number for since in sorted(gained.values())}
-    return finding(
-        own,
-        f"`{last_name(kind)}` has its own `{name}` from {gained[name]}, so the parser defines `--{name}` twice.",
-        fix=fix("Keep the library's field out of the parser.", *_hiding(kind, sorted(gained)), needs=needs),
-        related=[(parser, "The parser is made here.")],
-        probe=probes.against(
+    hidden = sorted(each for each, copies in read.items() if _is_the_scripts(copies))
+    message = f"`{last_name(kind)}` has its own `{name}` from {gained[name]}, so the parser defines `--{name}` twice."
+    repair = None
+    if name in hidden:
+        is_sure = all(read[each] == {"own"} for each in hidden)
+        risk = None if is_sure else "Code that reads the library's field gets its default, whatever the flag says."
+        repair = fix("Keep the library's field out of the parser.", *_hiding(kind, hidden), risk=risk, needs=needs)
+        probe = probes.against(
             probe,
             "effective-settings",
             reference=f"{_ORACLE}:own_options_win",
             watching=f"{_ORACLE}:show_parsed",
             changing=["^result", "dataclass_types", r"\.__class__$"],
-            names=sorted(gained),
-        ),
-    )
+            names=hidden,
+        )
+    elif "own" in read[name]:
+        message += " The project reads both."
+    else:
+        risk = f"`{last_name(kind)}` then gets `--{name}`, with its own default and meaning."
+        repair = fix("Delete the script's unread option.", remove_statement(statement(own)), risk=risk, needs=needs)
+    return finding(own, message, fix=repair, related=[(parser, "The parser is made here.")], probe=probe)
+
+
+def _is_the_scripts(copies: set[Copy]) -> bool:
+    return bool(copies) and "library" not in copies
 
 
 def _hiding(kind: ast.expr, names: list[str]) -> list[Edits]:
