@@ -3,7 +3,7 @@
 ## Example
 
 `weight.require_grad = False` becomes `weight.requires_grad = False`, and `encoder.requires_grad = False` becomes
-`encoder.requires_grad_(False)`.
+`encoder.requires_grad_(False)`. An assignment is left alone where the flag is seen to have that value already.
 
 ## Fix
 
@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from autofix.rules import (
     Finding,
     Module,
+    argument,
     class_of_self,
     constant,
     creators,
@@ -31,11 +32,18 @@ from autofix.rules import (
     rule,
     text,
 )
+from autofix.rules.tensors import layer_name, needs_gradient, operation, views
 
 from ._modules import makes_module
 from ._references import against
 
 _MISSPELT = ("require_grad", "require_grads", "requires_grads", "required_grad", "requires_gradient", "requires_grad_")
+_FACTORIES = (
+    *("tensor", "Tensor", "FloatTensor", "from_numpy", "zeros", "ones", "empty", "full", "eye", "arange", "linspace"),
+    *("rand", "randn", "zeros_like", "ones_like", "randn_like"),
+)
+_CONVERSIONS = ("float", "double", "half", "long", "to", "cuda", "cpu", "clone")
+_WEIGHTLESS = ("ReLU", "GELU", "SiLU", "Tanh", "Sigmoid", "Softmax", "Dropout", "Identity", "Flatten")
 
 
 @rule(group="silent", words=(*_MISSPELT, "requires_grad"))
@@ -45,10 +53,12 @@ def check(module: Module) -> Iterator[Finding]:
         if not isinstance(assignment, ast.Assign) or assignment.targets != [target] or class_of_self(target.value):
             continue
         owner, wanted = operand(target.value), text(assignment.value)
-        if target.attr == "requires_grad" and constant(assignment.value) is True:
+        if constant(assignment.value) is True and (
+            target.attr == "requires_grad" or _starts_with_gradient(module, target.value)
+        ):
             continue
         if (makers := creators(target.value)) and all(is_code(made) and makes_module(made) for made in makers):
-            if _is_read(module, target, of_modules=True):
+            if _is_read(module, target, of_modules=True) or all(map(_has_no_weights, makers)):
                 continue
             message = f"A module has no `{target.attr}` flag, so this leaves its parameters as they are."
             summary, edits = (
@@ -57,6 +67,8 @@ def check(module: Module) -> Iterator[Finding]:
             )
             holds = f"all(each.requires_grad == bool({wanted}) for each in {owner}.parameters())"
         elif target.attr in _MISSPELT and _may_be_torch(module) and not _is_read(module, target, of_modules=False):
+            if constant(assignment.value) is False and _starts_without_gradient(module, target.value):
+                continue
             message = f"A tensor's flag is not called `{target.attr}`, so this leaves its gradient as it is."
             summary, edits = "Spell it `requires_grad`.", rename(target, "requires_grad")
             holds = f"{owner}.requires_grad == bool({wanted})"
@@ -75,6 +87,48 @@ def check(module: Module) -> Iterator[Finding]:
                 owner=owner,
             ),
         )
+
+
+def _has_no_weights(maker: ast.AST) -> bool:
+    return layer_name(maker) in _WEIGHTLESS
+
+
+def _starts_without_gradient(module: Module, tensor: ast.expr) -> bool:
+    """Whether the tensor is new from one of torch's factories, and nothing is seen to turn its flag on."""
+    made = [view.root for view in views(tensor)]
+    return (
+        bool(made) and all(map(_is_plain_tensor, made)) and not needs_gradient(tensor) and not _switches(module, True)
+    )
+
+
+def _is_plain_tensor(maker: ast.AST) -> bool:
+    applied = operation(maker)
+    if applied is None or any(keyword.arg in ("requires_grad", None) for keyword in applied.call.keywords):
+        return False
+    if applied.is_function and applied.name in _FACTORIES:
+        return True
+    is_converted = not applied.is_function and applied.name in _CONVERSIONS and applied.subject is not None
+    return is_converted and _is_plain_tensor(applied.subject)
+
+
+def _starts_with_gradient(module: Module, tensor: ast.expr) -> bool:
+    """Whether it is a parameter that is made here in the usual way, and nothing is seen to freeze any."""
+    made = creators(tensor)
+    is_usual = all(
+        isinstance(call, ast.Call) and layer_name(call) == "Parameter" and len(call.args) == 1 and not call.keywords
+        for call in made
+    )
+    return bool(made) and is_usual and not _switches(module, False)
+
+
+def _switches(module: Module, value: bool) -> bool:
+    """Whether the file may set some tensor's flag to this value."""
+    stores = [parent(flag) for flag in module.attributes("requires_grad") if isinstance(flag.ctx, ast.Store)]
+    given = [constant(getattr(store, "value", None)) for store in stores]
+    for call in module.calls("requires_grad_"):
+        flag = argument(call, "requires_grad", 0)
+        given.append(constant(flag) if flag else True)
+    return any(each is not (not value) for each in given)
 
 
 def _may_be_torch(module: Module) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import NamedTuple
 
 from autofix.analysis import values
@@ -54,6 +55,12 @@ POINTWISE_LAYERS = (
 """How the names of the layers start that work element by element."""
 _EXTENDING = ("add_module", "append", "extend", "insert")
 
+# Modules, and what wraps, converts or loads them.
+_GIVES_NO_DATA = re.compile(
+    r"torch\.(compile$|load$|(jit|hub|fx|export|ao|quantization|optim|package|distributed\.fsdp)\."
+    r"|nn\.(?!functional\.|init\.|utils\.(rnn\.|clip_|parameters_to)|(parameter\.)?(Parameter|Buffer)$))"
+)
+
 
 class Operation(NamedTuple):
     """`torch.sum(x, 1)` and `x.sum(1)` both have the operand `x` and the arguments `1`. A method has no library."""
@@ -77,6 +84,8 @@ def operation(call: ast.Call) -> Operation | None:
     names = {qualified_name(call.func) or ""}
     if names == {""} and (isinstance(call.func, ast.Name) or (last_name(call) or "").endswith("Tensor")):
         names = {qualified_name(source) or "" for source in values.origins(call.func)}
+    if any(map(_GIVES_NO_DATA.match, names)):
+        return None
     spellings = {(name.partition(".")[0], name.rpartition(".")[2]) for name in names}
     library, name = spellings.pop()
     if not spellings and library in ("torch", "numpy", "builtins", "math", "sklearn"):
