@@ -61,7 +61,7 @@ class Repair:
         """The errors that verification saw beyond the accepted fixes, and that no later fix was for."""
         self._crash = scanner.setup.crash
         self._has_had_evidence = self._crash is not None
-        self._open: dict[tuple[str, Span], Case] = {}
+        self._open: dict[tuple[str, Span, int], Case] = {}
         self._accepted: list[Case] = []
         self._tried: set[object] = set()
 
@@ -97,10 +97,14 @@ class Repair:
     def _take_stock(self) -> None:
         """Match the current findings to the earlier ones. A fault that another fix cured is no longer listed."""
         earlier, self._open = self._open, {}
+        # All that lies in one inserted text has the same place in the file as it was read.
+        sharing: dict[tuple[str, Span], dict[Span, int]] = {}
         for finding, entry in self.scanner.findings():
             if not self.is_wanted(finding, entry) or not self._is_current(finding, entry):
                 continue
-            key = (finding.rule, self.drafts.as_read(finding.span))
+            place = (finding.rule, self.drafts.as_read(finding.span))
+            spans = sharing.setdefault(place, {})
+            key = (*place, spans.setdefault(finding.span, len(spans)))
             if finding.fix and (key, _new_text(finding.fix)) in self._tried:
                 finding = finding._replace(fix=None)
             case = earlier.get(key)
@@ -144,11 +148,12 @@ class Repair:
         fitting = set(overlap.compatible([case.fix for case in accepted], self._stays_valid))
         edits: list[Edit] = []
         remaining: list[str] = []
+        keys = {id(case): key for key, case in self._open.items()}
         for index, case in enumerate(accepted):
             if index not in fitting:
                 case.settle("it needs another fix that was withheld")
                 continue
-            key = (case.finding.rule, self.drafts.as_read(case.finding.span))
+            key = keys[id(case)]
             self._accepted.append(self._open.pop(key))
             self._tried.add((key, _new_text(case.fix)))
             edits += case.fix.edits
