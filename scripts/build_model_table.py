@@ -39,8 +39,14 @@ def _read(source: str) -> ModelClass | None:
 
 
 def _sources(wheel: Path, pattern: re.Pattern[str]) -> Iterator[str]:
+    yield from _files(wheel, pattern).values()
+
+
+def _files(wheel: Path, pattern: re.Pattern[str]) -> dict[str, str]:
+    """In reverse order, so that of two classes of one name, `bert`'s replaces `bert_generation`'s."""
     with zipfile.ZipFile(wheel) as archive:
-        yield from (archive.read(name).decode() for name in archive.namelist() if pattern.fullmatch(name))
+        paths = sorted(filter(pattern.fullmatch, archive.namelist()), reverse=True)
+        return {path: archive.read(path).decode() for path in paths}
 
 
 def classes_of(wheel: Path, pattern: re.Pattern[str] = _MODELING) -> Classes:
@@ -189,8 +195,7 @@ def build(found: dict[str, Path]) -> dict[str, Entry]:
 
 def _families(wheel: Path) -> dict[str, str]:
     """The folder of each class."""
-    with zipfile.ZipFile(wheel) as archive:
-        sources = {path: archive.read(path).decode() for path in archive.namelist() if _MODELING.fullmatch(path)}
+    sources = _files(wheel, _MODELING)
     return {match[1]: path.split("/")[-2] for path, source in sources.items() for match in _CLASS.finditer(source)}
 
 
