@@ -197,7 +197,7 @@ def _branch(unset: Unset, moved: Relocation) -> list[str] | None:
     try:
         if isinstance(kind, ast.ClassDef):
             lines = None if _is_set_from_outside(unset) else Replay(kind, unset.names, moved).lines()
-        elif is_known(unset):
+        elif is_known(unset) and not _is_customised(unset.part):
             lines = [f"{layer}.{'_' * kind.endswith('Attention')}reset_parameters()"]
         else:
             lines = None
@@ -241,6 +241,34 @@ def _is_set_from_outside(unset: Unset) -> bool:
     nodes = (node for function in constructing_methods(holder.kind) for node in ast.walk(function))
     written = [text(found) for found in map(written_target, nodes) if found]
     return any(path.startswith(f"self.{target}.{name}") for path in written for name in unset.names)
+
+
+def _is_customised(layer: Part) -> bool:
+    """Whether a class around a library's layer may give it other initial values than `reset_parameters` does."""
+    name, holder = stored_as(layer.creation), layer.holder
+    if layer.creation and (last_name(parent(layer.creation)) or "").endswith("_norm"):
+        return True
+    while holder:
+        functions = constructing_methods(holder.kind) if isinstance(holder.kind, ast.ClassDef) else ()
+        for node in (node for function in functions if function.name != _HOOK for node in ast.walk(function)):
+            if _writes_into_layers(node, name):
+                return True
+        name, holder = stored_as(holder.creation), holder.holder
+    return False
+
+
+def _writes_into_layers(node: ast.AST, name: str | None) -> bool:
+    if isinstance(node, ast.For):
+        return any(isinstance(call, ast.Call) and _fills(call) for call in ast.walk(node))
+    if isinstance(node, ast.Call) and last_name(node) == "apply":
+        return not any(last_name(given) in (_HOOK, "init_weights") for given in node.args)
+    target = written_target(node)
+    path = f"{text(target)}{'.' * isinstance(node, ast.Call)}" if target else ""
+    return path.startswith((f"self.{name}.", f"self.{name}[") if name else "self.") and (bool(name) or _fills(node))
+
+
+def _fills(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and (last_name(node) or "").endswith("_") and bool(written_target(node))
 
 
 def _own_classes(model: ast.ClassDef) -> list[ast.ClassDef]:

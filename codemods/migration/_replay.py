@@ -17,6 +17,7 @@ from autofix.rules import (
     is_within,
     last_name,
     method,
+    origins,
     parent,
     qualified_name,
     text,
@@ -177,6 +178,7 @@ class Replay:
         is_optional = isinstance(holder, ast.IfExp)
         if is_optional and not any(isinstance(side, ast.Constant) for side in (holder.body, holder.orelse)):  # type: ignore[union-attr]
             raise Unmovable
+        is_optional = is_optional or any(constant(source) is None for source in origins(value))
         return [f"if {target} is not None:", f"    {line}"] if is_optional else [line]
 
     def _scaled(self, target: str, value: ast.expr) -> str | None:

@@ -26,7 +26,7 @@ from autofix.rules import (
     string,
 )
 
-from ._models import Mend, add_member
+from ._models import Mend, add_member, may_be_loaded
 from ._own_tensors import own_attribute
 from ._parts import Kind, Part, constructing_methods, facts_of, kind_at, parts_of, stored_as
 from ._tying_configs import switched_on
@@ -104,6 +104,23 @@ def constructor_links(definition: ast.ClassDef) -> tuple[dict[str, str], list[st
             prefix = "".join(f"{name}." for name in part.path or ())
             found |= {prefix + target: prefix + source for target, source in links.items()}
     return found, unplaced
+
+
+def left_on_meta(definition: ast.ClassDef, mapping: dict[str, str]) -> Mend:
+    """Loading takes a weight for set once its twin is listed as tied, if a constructor has made them one object."""
+    embedding = f"{embedding_path(definition)}.weight"
+    sources = [
+        ".".join([*part.path, source])
+        for part in parts_of(Part(definition, ()))
+        if isinstance(part.kind, ast.ClassDef) and part.path is not None
+        for function in constructing_methods(part.kind)
+        for assignment in own_nodes(function, ast.Assign)
+        for source in _link(part.kind, assignment).values()
+    ]
+    shared = [source for source in sources if source != embedding and source in mapping.values()]
+    if not shared or not may_be_loaded(definition):
+        return Mend()
+    return Mend(doubts=(f"`{shared[0]}` stays on the meta device, and the model raises, if a checkpoint lacks it.",))
 
 
 def _embeddings_handed_in(part: Part) -> dict[str, str]:

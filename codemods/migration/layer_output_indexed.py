@@ -11,7 +11,7 @@ releases come from the library's source: `LlamaDecoderLayer` changed in 4.54, an
 
 The index is dropped, or where the result is sliced or joined to a tuple, the result is put into a tuple. Arguments
 whose position has changed are given by name, and those that the layer has lost are dropped. Safe unless something is
-lost with them: attention weights or a head mask that the code asks for. Code that always reads a second item
+lost with them: attention weights, a cache or a head mask that the code asks for. Code that always reads a second item
 is only reported.
 """
 
@@ -155,6 +155,8 @@ def _finding(found: LayerCall, reads: list[ast.expr], as_tuple: list[ast.expr]) 
         mend += Mend(doubts=("Where the library's own stack calls this layer, it must return a tensor too.",))
     if any(_always_runs(use, call) for use in further):
         mend += Mend((None,))
+    if any("cache" in text(test) for use in further for test in _tests_around(use, call)):
+        mend += Mend(doubts=("The code still reads a cache from the result, which raises where caching is on.",))
     note = "Attention weights and caches are no longer among a layer's results." if further else None
     return finding(
         call,
@@ -208,6 +210,11 @@ def _reads_further_item(use: ast.expr) -> bool:
 def _is_read(target: ast.expr) -> bool:
     target = target.value if isinstance(target, ast.Starred) else target
     return not isinstance(target, ast.Name) or bool(readers(target, target.id))
+
+
+def _tests_around(use: ast.expr, call: ast.Call) -> list[ast.expr]:
+    around = set(ancestors(call))
+    return [node.test for node in ancestors(use) if isinstance(node, ast.If | ast.IfExp) and node not in around]
 
 
 def _always_runs(use: ast.expr, call: ast.Call) -> bool:

@@ -10,11 +10,12 @@ checkpoint lacks are raw memory unless `_init_weights` sets them.
 
 ## Fix
 
-The fix also writes out the ties, and repeats in `_init_weights` what the constructors do; a tensor that is no
-buffer is made on the CPU. It is safe where the constructor calls `init_weights`, which `post_init` calls in turn, and
-unsafe where a tie or an initial value cannot be carried over; it then names what is left. Where the constructor calls
-neither, the fault is found only if the class is loaded with `from_pretrained` or stands in a table of classes to load,
-and adding the call is unsafe, because new layers then get the model's own initialisation.
+The fix also writes out the ties, and repeats in `_init_weights` what the constructors do; a tensor that is no buffer is
+made on the CPU. It is safe where the constructor calls `init_weights`, which `post_init` calls in turn, and unsafe
+where a tie or an initial value cannot be carried over, or where a constructor shares a weight, such as a head's bias,
+that a checkpoint may lack; it then names what is left. Where the constructor calls neither, the fault is found only if
+the class is loaded with `from_pretrained` or stands in a table of classes to load, and adding the call is unsafe,
+because new layers then get the model's own initialisation.
 """
 
 from __future__ import annotations
@@ -61,7 +62,7 @@ from ._models import (
     model_classes,
     own_calls,
 )
-from ._ties import KEYS, restored_ties
+from ._ties import KEYS, left_on_meta, restored_ties
 
 _ERROR = r"AttributeError.*all_tied_weights_keys"
 _APPLIED = r"TypeError.*init_weights\(\) takes 1 positional argument"
@@ -162,10 +163,8 @@ def _finding(
     weights = restored_initialisation(definition) if may_be_loaded(definition) else Initialisation(Mend(), {})
     if not tying.doubts and not weights.mend.doubts:
         probe = as_before_5(probe, definition, weights.tensors, ties)
-    mend += tying + weights.mend
+    mend += tying + weights.mend + left_on_meta(definition, ties)
     notes = [f"`{KEYS}` keeps `{next(iter(ties))}` tied."] if ties else []
-    if shared := [source for source in ties.values() if source.endswith("bias")]:
-        notes.append(f"A checkpoint has to hold `{shared[0]}`.")
     if weights.tensors:
         notes.append(f"`_init_weights` sets what a checkpoint lacks of `{'`, `'.join(weights.tensors)}`.")
     needs = {"transformers": "5.0" if ties or weights.tensors else "4.13"}

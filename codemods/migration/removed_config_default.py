@@ -1,7 +1,8 @@
 """A model reads an attribute that its config class no longer has.
 
 Before transformers 5.0 every config had `is_decoder`, `pad_token_id`, `tie_word_embeddings` and more. Now it has them
-only if its class declares them or its checkpoint sets them.
+only if its class declares them or its checkpoint sets them. One that the project is seen to set is reported only
+from a traceback.
 
 ## Example
 
@@ -26,11 +27,13 @@ from autofix.rules import (
     assigned_value,
     base_names,
     class_names,
+    crashed_at,
     enclosing,
     enclosing_function,
     finding,
     fix,
     has_reached,
+    importers,
     is_version_guarded,
     is_within,
     last_name,
@@ -55,6 +58,8 @@ _ORACLES = "autofix_codemods.migration._oracles.models"
 _ORACLE = f"{_ORACLES}:old_config_attribute"
 _ERROR = r"'\w+Config' object has no attribute"
 _CONFIGS = ("config", "self.config")
+# No encoder-decoder works without it.
+_IN_EVERY_CHECKPOINT = ("decoder_start_token_id",)
 _USUAL_NAMES = r" '(is_decoder|add_cross_attention|tie_word_embeddings|torchscript|(pad|bos|eos)_token_id|rope_theta)'"
 
 
@@ -90,8 +95,34 @@ def check(module: Module) -> Iterator[Finding]:
             continue
         (row,) = rows("configs", name)
         if all(_lacks(module, reference, row) for reference in classes):
-            label = last_name(stated[0])
-            yield from (_finding(read, row, label) for read in on_config if not is_version_guarded(read))
+            label, is_given = last_name(stated[0]), _is_given(module, name)
+            reads = (read for read in on_config if not is_version_guarded(read))
+            yield from (_finding(read, row, label) for read in reads if not is_given or crashed_at(read))
+
+
+def _is_given(module: Module, name: str) -> bool:
+    """Whether the project is seen to set it, in code or in a `config.json` beside the model."""
+    saved = module.project.read_json(module.path.with_name("config.json"))
+    if name in _IN_EVERY_CHECKPOINT or (name != "rope_theta" and isinstance(saved, dict) and name in saved):
+        return True
+    for user in (module, *(importers(module, holding=(name,)) or ())):
+        stores = (access.value for access in user.attributes(name) if isinstance(access.ctx, ast.Store))
+        makers = (getattr(parent(keyword), "func", keyword) for keyword in user.keywords(name))
+        if any(last_name(holder) == "config" and not _is_built_models(holder) for holder in stores):
+            return True
+        if name != "rope_theta" and any(_is_config_class(maker) for maker in makers):
+            return True
+    return False
+
+
+def _is_built_models(config: ast.expr) -> bool:
+    """What is set on `model.config` comes too late for the constructor."""
+    return isinstance(config, ast.Attribute)
+
+
+def _is_config_class(maker: ast.AST) -> bool:
+    name = last_name(maker) or ""
+    return name.endswith("Config") and name != "GenerationConfig"
 
 
 def _lacks(module: Module, reference: ast.expr, row: Row) -> bool:

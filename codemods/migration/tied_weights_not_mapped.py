@@ -11,8 +11,9 @@ raises, and without the mapping the output layer is silently left untied, and ra
 ## Fix
 
 The source is read from `get_input_embeddings`. A config class of the project's own gets `tie_word_embeddings = True`,
-which every config once had. Safe for a list. Unsafe where the mapping is added, which is done only if the class says
-that checkpoints lack the output layer's weight, or if it has `get_output_embeddings` and a config that asks for ties.
+which every config once had. Safe for a list, unless a constructor shares a weight that a checkpoint may lack. Unsafe
+where the mapping is added, which is done only if the class says that checkpoints lack the output layer's weight, or if
+it has `get_output_embeddings` and a config that asks for ties.
 """
 
 from __future__ import annotations
@@ -40,7 +41,7 @@ from autofix.rules import (
 )
 
 from ._models import Mend, as_before_5, constructor, model_classes, own_calls
-from ._ties import KEYS, declaration, embedding_path, head_tie, listed_ties, states_ties, written
+from ._ties import KEYS, declaration, embedding_path, head_tie, left_on_meta, listed_ties, states_ties, written
 from ._tying_configs import SWITCH, switched_on, ties_by_default
 
 _MISSING_KEYS = ("_keys_to_ignore_on_load_missing", "authorized_missing_keys")
@@ -69,10 +70,11 @@ def _listed(definition: ast.ClassDef, listed: ast.List) -> Finding:
     tying = {span(model): f"(setattr({text(model)}.config, {SWITCH!r}, True) or {text(model)})"} if model else None
     inputs = None if ties_by_default(definition) else tying
     probe = probes.works(_ERROR, at=span(ending) if ending else None, library="transformers", inputs=inputs)
+    risk = (mend + left_on_meta(definition, mapping)).risk
     return finding(
         listed,
         f"From transformers 5.0, `{KEYS}` must map each tied weight to the one that it shares.",
-        fix=fix("Map the keys to their source.", *mend.edits, risk=mend.risk, needs=_NEEDS),
+        fix=fix("Map the keys to their source.", *mend.edits, risk=risk, needs=_NEEDS),
         probe=probe if mend.doubts or not mapping else as_before_5(probe, definition, {}, mapping),
     )
 
@@ -102,6 +104,7 @@ def _unstated(module: Module, definition: ast.ClassDef) -> Iterator[Finding]:
         library="transformers",
     )
     risk = Mend(doubts=("The output layer shares the embedding again, where the config asks for that.",)) + mend
+    risk += left_on_meta(definition, mapping)
     yield finding(
         evidence,
         f"From transformers 5.0, `{target}` is no longer tied to the embedding unless `{KEYS}` says so.",
