@@ -101,13 +101,13 @@ def _starts_without_gradient(module: Module, tensor: ast.expr) -> bool:
     )
 
 
-def _is_plain_tensor(maker: ast.AST) -> bool:
+def _is_plain_tensor(maker: ast.AST | None) -> bool:
     applied = operation(maker)
     if applied is None or any(keyword.arg in ("requires_grad", None) for keyword in applied.call.keywords):
         return False
     if applied.is_function and applied.name in _FACTORIES:
         return True
-    is_converted = not applied.is_function and applied.name in _CONVERSIONS and applied.subject is not None
+    is_converted = not applied.is_function and applied.name in _CONVERSIONS
     return is_converted and _is_plain_tensor(applied.subject)
 
 
