@@ -98,9 +98,9 @@ def _read_forward(function: ast.FunctionDef, found: ModelClass) -> None:
     nodes = list(ast.walk(function))
     for node in nodes:
         if isinstance(node, ast.Assign) and isinstance(call := node.value, ast.Call) and _last_name(call.func) == "pop":
-            old, new = getattr(call.args[0], "value", None) if call.args else None, _last_name(node.targets[0])
-            if isinstance(old, str) and new in found.parameters and old != new:
-                found.aliases[old] = new
+            popped, new = getattr(call.args[0], "value", None) if call.args else None, _last_name(node.targets[0])
+            if isinstance(popped, str) and new in found.parameters and popped != new:
+                found.aliases[popped] = new
     results = [node.value for node in nodes if isinstance(node, ast.Return) and node.value]
     found.returns = frozenset(kind for result in results for kind in _kinds(result, function))
 
