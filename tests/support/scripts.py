@@ -56,6 +56,9 @@ def _run_as_child(project, check, arguments, seconds, output):
         sys.stdout = sys.stderr = os.fdopen(1, "w", buffering=1, encoding="utf-8")
         os.chdir(project)
         sys.path.insert(0, str(project))
+        own = {path.parent.name for path in project.rglob("__init__.py")}
+        for name in [name for name in sys.modules if name.partition(".")[0] in own]:
+            del sys.modules[name]  # the project's own copy of a library that another test has imported
         sys.dont_write_bytecode = True
         sys.argv = ["train.py", *arguments]
         if not eval(check, runpy.run_path("train.py", run_name="__main__")):

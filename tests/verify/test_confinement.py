@@ -58,7 +58,7 @@ def strict(tmp_path):
 
 
 def test_the_scratch_copy_may_be_written_and_the_project_stays(bench):
-    assert attempt(bench, "open('train.py', 'w').write('gone'); os.mkdir('out')").status == "confirmed"
+    assert attempt(bench, "open('train.py', 'w').write('gone'); os.mkdir('out')").status == "checked"
     assert [path.name for path in bench.root.iterdir()] == ["train.py"]
     assert "1 / 0" in (bench.root / "train.py").read_text()
 
@@ -128,7 +128,7 @@ def test_no_process_can_be_started(bench, code):
 )
 def test_a_run_that_does_not_end_well_is_stopped_and_the_next_goes_on(strict, code, reason):
     assert_stopped(attempt(strict, code), reason)
-    assert attempt(strict, "pass").status == "confirmed"
+    assert attempt(strict, "pass").status == "checked"
 
 
 def test_control_characters_in_an_error_do_not_reach_the_terminal(bench):
@@ -150,7 +150,7 @@ def test_without_confinement_nothing_runs_unless_allowed(tmp_path, monkeypatch, 
     monkeypatch.setattr(Sandbox.__init__, "__defaults__", (False,))
     with Verifier(Options(allow_unconfined=allowed)) as unconfined:
         verdict = attempt(Bench(unconfined, tmp_path), "pass")
-        assert verdict.status == ("confirmed" if allowed else "inconclusive")
+        assert verdict.status == ("checked" if allowed else "inconclusive")
         assert ("--allow-unconfined" in verdict.detail) != allowed
         assert bool(unconfined.notices) == allowed
 
