@@ -10,6 +10,7 @@ A `max_length` alone also truncates, but stops doing so once `padding` is named.
 ## Fix
 
 Unsafe, since the call runs as it stands and will give longer rows. Safe in a call of the removed `encode_plus`.
+Where `max_length` may be `None`, rows are then padded to the longest, as they were.
 """
 
 import ast
@@ -30,6 +31,7 @@ from autofix.rules import (
     keywords,
     last_name,
     operand,
+    origins,
     parent,
     probes,
     quoted,
@@ -37,6 +39,7 @@ from autofix.rules import (
     replace,
     rule,
     span,
+    text,
 )
 
 from ._consulting import hook
@@ -94,12 +97,23 @@ def _calls_tokenizer(call: ast.Call) -> bool:
 
 def _edits(call: ast.Call, flag: ast.keyword) -> list[Edits]:
     given = keywords(call)
-    has_limit = bool(given.named("max_length"))
-    padding = quoted(call, "max_length") if has_limit else "True"
+    limits = [entry.value for entry in given.named("max_length") if text(entry.value) != "None"]
+    padding, truncation = (quoted(call, "max_length"), "True") if limits else ("True", None)
+    if limits and any(isinstance(source, ast.Constant) and source.value is None for source in origins(limits[0])):
+        truncation = _is_set(limits[0])
+        padding = f"{padding} if {truncation} else True"
+        padding = padding if isinstance(flag.value, ast.Constant) else f"({padding})"
     if not isinstance(flag.value, ast.Constant):
         padding += f" if {operand(flag.value, 'or')} else False"
     edits = [rename(flag, "padding"), replace(flag.value, padding)]
     strategies = given.named("truncation_strategy")
     if strategies and not given.named("truncation"):
         return [*edits, rename(strategies[0].key, "truncation")]
-    return [*edits, add_keywords(call, {"truncation": "True"} if has_limit and given.lacks("truncation") else {})]
+    return [*edits, add_keywords(call, {"truncation": truncation} if truncation and given.lacks("truncation") else {})]
+
+
+def _is_set(limit: ast.expr) -> str:
+    """Code that tells whether the limit is a number."""
+    if isinstance(limit, ast.IfExp) and text(limit.orelse) == "None":
+        return operand(limit.test, "or")
+    return f"{operand(limit)} is not None"

@@ -24,6 +24,7 @@ class Mine(Trainer):
 Safe. The new argument is handed on to `super()`. It covers `compute_loss`, `training_step`, `log`, `create_optimizer`,
 `get_batch_samples` and `_get_train_sampler`. A helper of the project's that only shares the name `get_batch_samples`
 is renamed instead, with its uses. `_maybe_log_save_evaluate`, which gained several arguments, is only reported.
+An override that only the subclass's own training loop calls is left alone.
 
 Unsafe for a `training_step` that calls the accelerator's `backward` itself, whose loss must now be divided by the
 accumulation steps.
@@ -65,6 +66,7 @@ from autofix.rules import (
 
 from ._batch_samples import is_helper, renaming
 from ._consulting import hook
+from ._trainer_calls import is_called_by_library
 from ._trainers import TRAINERS
 
 # The method, the new parameter, its position counting `self` (None if it is passed by name), and since when.
@@ -94,7 +96,7 @@ def check(module: Module) -> Iterator[Finding]:
         trainer = owner_of(override)
         if trainer is None or not _is_part_of_trainer(trainer) or is_version_guarded(override):
             continue
-        if found := _fault(module, trainer, override):
+        if is_called_by_library(trainer, override.name) and (found := _fault(module, trainer, override)):
             yield found
 
 

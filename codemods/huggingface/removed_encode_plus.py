@@ -9,10 +9,12 @@
 Safe, and valid since transformers 3.0. Options that were given by position are named, since a call of the tokenizer
 takes them in another order, and older spellings that it would ignore are renamed. Only reported where `encode_plus` is
 given a list of tokens or ids, which the call would take for a batch, or where a position's meaning cannot be told.
-A method that is stored is followed to its calls; the fix is unsafe if they are out of sight.
+A method that is stored is followed to its calls; the fix is unsafe if they are out of sight. It is also unsafe
+where the argument is not seen to be a string, and its name or the file's other code suggests tokens.
 """
 
 import ast
+import re
 from collections.abc import Iterator
 
 from autofix.rules import (
@@ -29,6 +31,7 @@ from autofix.rules import (
     is_version_guarded,
     keywords,
     last_name,
+    module_of,
     origins,
     parent,
     possible_values,
@@ -37,6 +40,7 @@ from autofix.rules import (
     rule,
     span,
     text,
+    trail,
     wrap,
 )
 
@@ -58,6 +62,9 @@ _NEW_NAMES = {
 # The options after the texts, as far as their order stayed the same: from transformers 3.0 on, and before.
 _OPTIONS = ("add_special_tokens", "padding", "truncation", "max_length", "stride", "is_split_into_words")
 _EARLY_OPTIONS = ("add_special_tokens", "max_length")
+_TOKEN_MAKERS = ("tokenize", "encode", "convert_tokens_to_ids")
+_TOKEN_READERS = ("convert_ids_to_tokens", "_convert_id_to_token")
+_STRING_MAKERS = ("str", "input", "join", "format", "strip", "lower", "replace", "sub", "decode", "read")
 
 
 @rule(group="transformers-api", words=_METHODS, errors=(_ERROR,))
@@ -77,6 +84,9 @@ def _finding(method: ast.Attribute, calls: list[ast.Call], is_traced: bool) -> F
     message = f"transformers 5.0 removed `{method.attr}`"
     if method.attr == "encode_plus" and any(map(_is_given_tokens, calls)):
         return finding(method, f"{message}; call the tokenizer itself on the text, since it takes a list for a batch.")
+    risk = None if is_traced else "The method is passed on, so the arguments that it gets are out of sight."
+    if method.attr == "encode_plus" and any(map(_may_be_given_tokens, calls)):
+        risk = "This is right for a string. A list of tokens would be taken for a batch, and a list of ids refused."
     place = span(method)
     dot = place.start + len(text(method)[: text(method).rindex(".")].rstrip(" \t\r\n\\"))
     return finding(
@@ -86,7 +96,7 @@ def _finding(method: ast.Attribute, calls: list[ast.Call], is_traced: bool) -> F
             "Call the tokenizer.",
             [Edit(place.path, dot, place.end, "")],
             *(edit for call in calls for edit in _adapted(call, method.attr == "batch_encode_plus")),
-            risk=None if is_traced else "The method is passed on, so the arguments that it gets are out of sight.",
+            risk=risk,
             needs={"transformers": "3.0"},
         ),
         probe=_probe(method, calls),
@@ -152,13 +162,34 @@ def _is_array(source: ast.AST) -> bool:
     return isinstance(source, ast.Call) and last_name(source) in ("array", "asarray", "to_numpy", "Series")
 
 
-def _is_given_tokens(call: ast.Call) -> bool:
-    texts = filter(None, (argument(call, "text", 0), argument(call, "text_pair", 1)))
+def _texts(call: ast.Call) -> list[ast.expr]:
+    """The arguments that a call of the tokenizer takes only as strings."""
     if argument(call, "is_split_into_words", 7) or keywords(call).named("is_pretokenized"):
-        return False
-    makers = ("tokenize", "split", "encode", "convert_tokens_to_ids")
+        return []
+    return list(filter(None, (argument(call, "text", 0), argument(call, "text_pair", 1))))
+
+
+def _may_be_given_tokens(call: ast.Call) -> bool:
+    unknown = [given for given in _texts(call) if not all(map(_is_string, origins(given)))]
+    if unknown and module_of(call).calls(*_TOKEN_MAKERS, *_TOKEN_READERS):
+        return True
+    names = (last_name(step) or "" for given in unknown for step in trail(given))
+    return any(re.search(r"(^|_)(ids|tokens|toks|words|pieces)(_|$)", name) for name in names)
+
+
+def _is_string(source: ast.AST) -> bool:
+    if isinstance(source, ast.BinOp):
+        return any(isinstance(side, ast.Constant | ast.JoinedStr) for side in (source.left, source.right))
+    if isinstance(source, ast.arg):
+        return source.annotation is not None and text(source.annotation) == "str"
+    is_made = isinstance(source, ast.Call) and last_name(source) in _STRING_MAKERS
+    return is_made or isinstance(source, ast.Constant | ast.JoinedStr)
+
+
+def _is_given_tokens(call: ast.Call) -> bool:
+    makers = (*_TOKEN_MAKERS, "split")
     return any(
         isinstance(source, ast.List | ast.ListComp) or (isinstance(source, ast.Call) and last_name(source) in makers)
-        for given in texts
+        for given in _texts(call)
         for source in origins(given)
     )

@@ -41,7 +41,7 @@ def own_reads(module: Module, creation: ast.Call, name: str) -> list[ast.Attribu
     """The places in a module and its neighbours by import that may read `name` from the object that a call makes."""
     found = []
     users = importers(module, holding=[f".{name}"]) or []
-    for other in dict.fromkeys((module, *filter(None, map(module.project.module, imported_paths(module))), *users)):
+    for other in dict.fromkeys((module, *_imported(module), *users)):
         for read in other.attributes(name):
             sources = creators(read.value)
             is_unseen = not any(isinstance(source, ast.Call) for source in sources)
@@ -50,6 +50,13 @@ def own_reads(module: Module, creation: ast.Call, name: str) -> list[ast.Attribu
             if is_made_there or (is_unseen and (other in users or receiver_of(read.value, name).classes)):
                 found.append(read)
     return found
+
+
+def _imported(module: Module) -> list[Module]:
+    """The modules that it imports, and those whose names a package among them hands on."""
+    direct = list(filter(None, map(module.project.module, imported_paths(module))))
+    packages = (other for other in direct if other.path.name == "__init__.py")
+    return [*direct, *filter(None, (module.project.module(path) for each in packages for path in imported_paths(each)))]
 
 
 def siblings_with_field(creation: ast.AST, name: str) -> list[ast.Call]:

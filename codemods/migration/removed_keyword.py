@@ -20,6 +20,7 @@ A keyword with no reviewed row is reported with the release that removed it.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 
 from autofix.rules import (
@@ -75,6 +76,7 @@ def check(module: Module) -> Iterator[Finding]:
                 or is_version_guarded(call)
                 or is_version_guarded(key)
                 or _is_taken_elsewhere(module, refused)
+                or _changes_nothing(refused)
             ):
                 continue
             seen.add(key)
@@ -90,6 +92,16 @@ def check(module: Module) -> Iterator[Finding]:
             found = _finding(module, refused)
             mend = found.fix and found.fix._replace(risk=sentences(_UNCLAIMED, found.fix.risk))
             yield found._replace(fix=mend)
+
+
+def _changes_nothing(refused: Refused) -> bool:
+    """These loaders ignore `use_auth_token`, and the stored token that `True` asked for is sent anyway."""
+    is_lenient = re.search(r"(Tokenizer\w*|Config|Processor\w*|Extractor)\.from_pretrained$", refused.callee.label)
+    if refused.entry.name != "use_auth_token" or not is_lenient:
+        return False
+    value = refused.entry.value
+    choices = (value.body, value.orelse) if isinstance(value, ast.IfExp) else (value,)
+    return all(isinstance(choice, ast.Constant) and not isinstance(choice.value, str) for choice in choices)
 
 
 def _is_taken_elsewhere(module: Module, refused: Refused) -> bool:

@@ -309,3 +309,24 @@ def test_deprecated_names_are_off_by_default_and_keep_their_value(mend, tmp_path
         None,
     ]
     assert "torch.linalg.multi_dot([outer, outer, outer])" in (tmp_path / "train.py").read_text()
+
+
+def test_flag_stays_where_a_packages_helper_reads_it(mend, tmp_path):
+    code = (
+        "from transformers import HfArgumentParser, TrainingArguments\nfrom tools import check\n"
+        "(args,) = HfArgumentParser(TrainingArguments).parse_args_into_dataclasses()\ncheck(args)\n"
+    )
+    others = {
+        "tools/__init__.py": "from .folders import check\n",
+        "tools/folders.py": "def check(args):\n    assert args.overwrite_output_dir\n",
+        "run.sh": "python train.py --overwrite_output_dir\n",
+    }
+    mended, _ = mend(code, others)
+    assert "overwrite_output_dir: bool = False" in mended
+    assert (tmp_path / "run.sh").read_text() == others["run.sh"]
+
+
+def test_moved_function_that_changed_is_unsafe(mend):
+    mended, (found,) = mend("from transformers.modeling_bart import shift_tokens_right\nshift_tokens_right(ids, 1)\n")
+    assert "from transformers.models.bart.modeling_bart import" in mended
+    assert "decoder_start_token_id" in found.fix.risk
