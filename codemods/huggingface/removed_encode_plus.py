@@ -64,6 +64,7 @@ _OPTIONS = ("add_special_tokens", "padding", "truncation", "max_length", "stride
 _EARLY_OPTIONS = ("add_special_tokens", "max_length")
 _TOKEN_MAKERS = ("tokenize", "encode", "convert_tokens_to_ids")
 _TOKEN_READERS = ("convert_ids_to_tokens", "_convert_id_to_token")
+_OTHER_ITERABLES = ("array", "asarray", "to_numpy", "Series", "zip", "map", "filter", "set", "keys", "values")
 _STRING_MAKERS = ("str", "input", "join", "format", "strip", "lower", "replace", "sub", "decode", "read")
 
 
@@ -159,7 +160,7 @@ def _is_array(source: ast.AST) -> bool:
         return source.attr == "values"
     if isinstance(source, ast.Subscript):
         return any(last_name(table) in ("read_csv", "DataFrame") for table in origins(source.value))
-    return isinstance(source, ast.Call) and last_name(source) in ("array", "asarray", "to_numpy", "Series")
+    return isinstance(source, ast.Call) and last_name(source) in _OTHER_ITERABLES
 
 
 def _texts(call: ast.Call) -> list[ast.expr]:
@@ -179,7 +180,7 @@ def _may_be_given_tokens(call: ast.Call) -> bool:
 
 def _is_string(source: ast.AST) -> bool:
     if isinstance(source, ast.BinOp):
-        return any(isinstance(side, ast.Constant | ast.JoinedStr) for side in (source.left, source.right))
+        return isinstance(source.op, ast.Add | ast.Mod) and (_is_string(source.left) or _is_string(source.right))
     if isinstance(source, ast.arg):
         return source.annotation is not None and text(source.annotation) == "str"
     is_made = isinstance(source, ast.Call) and last_name(source) in _STRING_MAKERS
