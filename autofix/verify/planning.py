@@ -32,12 +32,18 @@ def plan(workspace: Workspace, trial: Trial) -> dict[str, Any]:
         "kind": finding.probe.kind,
         "options": finding.probe.options,
         "entry": _relative(workspace, trial.entry),
+        "other_faults": sorted(_last_words(workspace, trial.others) - _last_words(workspace, [finding])),
         "targets": dict(trial.targets),
         "versions": {
             name: _Version(workspace, edits).described(spans, compared, trial, twins, is_patched=name == "after")
             for name, edits in versions.items()
         },
     }
+
+
+def _last_words(workspace: Workspace, findings: Iterable[Finding]) -> set[str]:
+    places = (finding.span for finding in findings)
+    return {workspace.source(path).text[start:end].rpartition(".")[2] for path, start, end in places}
 
 
 def paths_of(trial: Trial) -> list[Path]:

@@ -87,6 +87,15 @@ def tiktoken_vocabulary(name: str) -> Vocabulary | None:
     return Vocabulary(**facts, has_pad_token=False, family="gpt2" if name == "gpt2" else name) if facts else None
 
 
+def may_have_spare_rows(name: str) -> bool:
+    """Whether a checkpoint is named after a family whose embedding is larger than its tokenizer."""
+    table = read_table("checkpoints.json")
+    sizes = {vocabulary: facts["size"] for vocabulary, facts in table["vocabularies"].items()}
+    padded = {row["model_type"] for row in table["checkpoints"] if row["vocab_size"] > sizes[row["vocabulary"]] + 1}
+    families = {re.sub(r"(?<=[a-z]{2})\d+$", "", kind) for kind in padded}
+    return any(re.search(rf"(?<![a-z]){family}(?![a-z])", name.lower()) for family in families)
+
+
 def _known(name: str) -> dict[str, Any] | None:
     """A copy in a folder counts if it keeps a telling name: `/models/bert-base-cased`, but not `./gpt2`."""
     *folders, last = name.lower().rstrip("/").split("/")

@@ -127,6 +127,8 @@ def _probe(method: ast.Attribute, calls: list[ast.Call]) -> Probe:
 
 def _adapted(call: ast.Call, is_batch: bool) -> list[Edits]:
     batch = argument(call, "batch_text_or_text_pairs", 0) if is_batch else None
+    if batch and any(isinstance(source, ast.GeneratorExp) for source in origins(batch)):
+        return [None]
     listed = wrap(batch, "list(", ")") if batch and any(map(_is_array, origins(batch))) else []
     return [*_renames(call), *_named(call, 1 if is_batch else 2), listed]
 

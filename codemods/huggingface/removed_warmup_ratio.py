@@ -10,7 +10,7 @@ launch scripts.
 ## Fix
 
 Safe. A ratio of 1 is only reported, because `warmup_steps=1.0` means one step. So is code that reads the attribute.
-Unsafe in a recipe or a launch script that nothing ties to the parser.
+Unsafe in a recipe or a launch script that nothing ties to the parser, and where the script uses `warmup_steps` itself.
 
 Where a subclass declares the field again and nothing reads it, the script runs without any warm-up. Renaming the field
 is unsafe, since it changes the schedule of a script that runs.
@@ -34,6 +34,7 @@ from autofix.rules import (
     imported_bindings,
     module_of,
     operand,
+    origins,
     parent,
     probes,
     project_classes,
@@ -57,6 +58,7 @@ from ._trainers import (
 
 _ERROR = r"(unexpected keyword argument|no attribute|not used by the HfArgumentParser).*warmup[_-]ratio"
 _REMOVED = "transformers 5.15 removed `warmup_ratio`"
+_READ = "The script uses `warmup_steps` itself, and may then get the fraction; `get_warmup_steps(total)` is the count."
 _WARMS_UP = of_arguments("getattr(made, 'warmup_steps', 0) > 0")
 
 
@@ -69,7 +71,8 @@ def check(module: Module) -> Iterator[Finding]:
         yield _ignored(field, [(call, given) for call, given in made if field in _unread_fields(module, call)])
     strays = stray_arguments(module, "warmup_ratio")
     for call, given in (*made, *strays):
-        risk = STRAY if (call, given) in strays else None
+        is_read = any(call in origins(read.value) for read in module.attributes("warmup_steps"))
+        risk = STRAY if (call, given) in strays else _READ if is_read else None
         for ratio in given.named("warmup_ratio"):
             if is_own_option(call, "warmup_ratio") or is_adapted_by_unsloth(module, call):
                 continue

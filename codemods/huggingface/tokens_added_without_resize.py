@@ -36,6 +36,7 @@ from autofix.rules import (
     finding,
     fix,
     origin,
+    possible_values,
     probes,
     rule,
     span,
@@ -44,6 +45,7 @@ from autofix.rules import (
 )
 
 from ._added_tokens import Addition, additions, exact_size, is_guarded, least_size
+from ._checkpoints import checkpoint_argument, may_have_spare_rows
 from ._feeding import feeds, inputs_of
 from ._layers import Layer, layers_in
 from ._models import Model, models_in, vocab_size
@@ -96,7 +98,9 @@ def _remedy(model: Model, load: ast.Call) -> tuple[str, Edits] | None:
         return None
     is_certain = rows and exact_size(load) and not any(is_guarded(each.call) for each in added)
     edits = resize_inserted(model, load, added, always=bool(written or is_certain))
-    return "These tokens get ids beyond the model's embedding, which is never resized.", edits
+    if written or rows:
+        return "These tokens get ids beyond the model's embedding, which is never resized.", edits
+    return "These tokens get new ids and the embedding is never resized, which fails unless it has spare rows.", edits
 
 
 def _is_measured_too_early(size: ast.AST, load: ast.Call, calls: Calls = ()) -> bool:
@@ -112,6 +116,9 @@ def _lacks_rows(model: Model, load: ast.Call, rows: int | None) -> bool:
         return True
     if rows and stock:
         return stock.size - 1 <= rows < (least_size(load) or 0)
+    given = checkpoint_argument(load)
+    if given and any(isinstance(name, str) and may_have_spare_rows(name) for name in possible_values(given)):
+        return False
     return is_same_checkpoint(model, load) and any(_is_surely_new(each, model) for each in additions(load))
 
 

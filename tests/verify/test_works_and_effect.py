@@ -184,6 +184,26 @@ def test_a_module_that_only_defines_a_method_does_not_speak_against_a_finding(be
     assert verdict.status == "inconclusive", verdict
 
 
+def test_an_option_that_a_stand_in_would_have_declared_is_a_stand_in(bench):
+    bench.write("""
+        import argparse, os, numpy as np
+        from a_missing_package import add_options
+        parser = argparse.ArgumentParser()
+        add_options(parser)
+        args = parser.parse_args()
+        best = os.path.isdir(args.folder) or 2 * args.scale or np.Inf
+    """)
+    verdict = bench.judge("np.Inf", "np.inf", works("was removed"))
+    assert verdict.status == "checked", verdict
+    assert "the option folder was a stand-in" in verdict.substitutions
+
+
+@pytest.mark.parametrize(("patch", "status"), [("", "checked"), ("'older', ", "inconclusive")])
+def test_a_list_of_refused_items_must_lose_the_one_and_gain_none(bench, patch, status):
+    bench.write("def parse(keys):\n    raise ValueError(f'Unknown keys: {keys}')\nparse(['old', 'other'])\n")
+    assert bench.judge("'old', ", patch, works("Unknown keys.*'old'")).status == status
+
+
 def test_an_effect_may_need_a_second_visit(bench):
     bench.write("""
         import torch

@@ -22,7 +22,7 @@ _OF_THIS_MACHINE = re.compile(r"cuda|gpu|install", re.I)
 
 def broken_by_patch(case: Case, driver: Driver, failure: Failure) -> bool:
     """Whether an error is about a name that the fix brought in or took away, or comes from an operation it wrote."""
-    if failure.is_ours or not failure.frames:
+    if failure.is_ours or not failure.frames or case.repeats_other_fault(failure):
         return False
     is_users_run = driver.how in ("slice", "script")
     if _names_a_change(case, failure, f"{_OF_A_NAME}|{_OF_A_USE}" if is_users_run else _OF_A_NAME):

@@ -146,8 +146,14 @@ class Case:
             return None
         return locate(self.project(version).parse(place.path), place)
 
+    def repeats_other_fault(self, failure: Failure) -> bool:
+        """Whether the fix has copied a line with a fault that another fix mends, as the next round will the copy."""
+        return not set(re.findall(r"no attribute '(\w+)'", failure.error)).isdisjoint(self._job["other_faults"])
+
     def is_known_fault(self, failure: Failure) -> bool:
-        """Whether the patched code failed at a fault that has no fix in this run."""
+        """Whether the patched code failed at a fault that has no fix in this round."""
+        if self.repeats_other_fault(failure):
+            return True
         unfixed = [Place.read(place) for place in self.versions["after"]["unfixed"]]
         for path, line in failure.frames[-1:]:
             statement = locate(
@@ -179,7 +185,7 @@ class Case:
         """
         for way in ways:
             for driver in self._drivers(way, searching):
-                if way != "assumed" and self._spent > self._limits.wall_seconds * _RUNS_WORTH_OF_TIME / 2:
+                if way not in ("lone", "assumed") and self._spent > self._limits.wall_seconds * _RUNS_WORTH_OF_TIME / 2:
                     break
                 if (driver.how, driver.entry) not in self._cut_off:
                     yield driver
@@ -218,7 +224,8 @@ class Case:
             self._server.fetch([result["wanted"]])
         record = Record(result or {"problem": problem})
         if record.problem and not record.entries["at"]:
-            self._cut_off.add((driver.how, driver.entry))
+            # The script holds all that its slice does.
+            self._cut_off.update((how, driver.entry) for how in (driver.how, driver.how.replace("slice", "script")))
         if record.stood_in and version == "after":
             self._stood_in.add((driver.how, driver.entry))
         return record

@@ -147,8 +147,17 @@ def _still_failing(case: Case, driver: Driver, failure: Failure, before: Record,
             f"the original fails with {failure}; the patched expression evaluates, but not the rest of the statement"
         )
         return seen(f"{detail} ({again})", before, after, reproduced=True, cured=True)
+    if _lists_less(failure, again):
+        detail = f"the original fails with {failure}; the patched code is refused only for other items ({again})"
+        return seen(detail, before, after, reproduced=True, cured=True)
     unknown = seen(f"the original fails with {failure}; the patched code fails with {again}", after, reproduced=True)
     return _by_signature(case, before, after) or unknown
+
+
+def _lists_less(failure: Failure, again: Failure) -> bool:
+    """Whether an error that lists all that it refuses, as a parser's does, has lost items and gained none."""
+    (opening, _, was), (same, _, now) = (each.error.partition("[") for each in (failure, again))
+    return opening == same and set(re.findall(r"'[^']*'", now)) < set(re.findall(r"'[^']*'", was))
 
 
 def _by_signature(case: Case, before: Record, after: Record) -> Evidence | None:

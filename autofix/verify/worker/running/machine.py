@@ -6,6 +6,8 @@ import argparse
 import functools
 import inspect
 import random
+import sys
+from types import FrameType
 from typing import Any, Callable
 
 from ..libraries import when_imported
@@ -93,6 +95,12 @@ def do_without_hardware(note: Note) -> None:
         module.TrainingArguments.__post_init__ = finish_here
 
     when_imported("transformers.training_args", change)
+
+
+def supply_lost_options(supply: Callable[[str, FrameType], Any]) -> None:
+    """`supply(name, frame)` answers for an attribute that the parsed arguments lack."""
+    namespace: Any = argparse.Namespace
+    namespace.__getattr__ = lambda _, name: supply(name, sys._getframe(1))
 
 
 def supply_required_arguments(note: Note) -> None:

@@ -249,6 +249,7 @@ class Run:
         source = "\n".join(self.project.text(path) for path in self.program.imports[0])
         machine.seed()
         machine.supply_required_arguments(self.note)
+        machine.supply_lost_options(self._lost_option)
         machine.use_one_process(self.note)
         machine.do_without_hardware(self.note)
         if "cuda" in source:
@@ -266,6 +267,14 @@ class Run:
         if hasattr(signal, "setitimer"):
             signal.signal(signal.SIGPROF, lambda *_: self.finish(out_of_time(seconds)))
             signal.setitimer(signal.ITIMER_PROF, seconds)
+
+    def _lost_option(self, name: str, asker: FrameType) -> Any:
+        """A stand-in may have swallowed the call that declares an option."""
+        is_watched = re.search(self.observer.settings.get("error", "$^"), f"AttributeError: no attribute '{name}'")
+        if is_watched or not (self.stood_in and self.importer.relative(asker.f_code.co_filename)):
+            raise AttributeError(f"'Namespace' object has no attribute '{name}'")
+        self.note(f"the option {name} was a stand-in")
+        return StandIn()
 
     def _loads_under_test(self) -> bool:
         return bool(self.inside["at"]) and not self.program.needs.onward

@@ -40,6 +40,9 @@ class StandIn:
     def __format__(self, specification: str) -> str:
         return repr(self)
 
+    def __fspath__(self) -> str:
+        return repr(self)
+
     def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[type, ...]:
         return ()
 
@@ -53,3 +56,5 @@ class StandIn:
         return self
 
     __enter__ = __getitem__ = __setitem__ = __or__ = __ror__ = _itself
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _itself
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _itself
