@@ -112,6 +112,7 @@ def test_fault_is_repaired(case, tmp_path, verifier):
     assert {result.rule for result in report.findings} == set(case.rules)
     assert [result for result in report.findings if not (result.fix and result.fix.applied)] == []
     assert any(result.fix.safety == "unsafe" for result in report.findings) == case.unsafe
+    assert case.note is None or any(case.note in (result.fix.note or "") for result in report.findings)
     if case.verdict:
         allowed = {"confirmed", case.verdict} if case.verdict == "checked" else {case.verdict}
         assert [result.verdict for result in report.findings if result.verdict.status not in allowed] == []

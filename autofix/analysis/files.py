@@ -38,6 +38,10 @@ def _may_set_up(name: str) -> bool:
     return not is_recipe and (is_context(name) or name.endswith(_SET_UP_SUFFIXES) or "Dockerfile" in name)
 
 
+def _is_document(name: str) -> bool:
+    return name.lower().endswith((".md", ".rst", "makefile", "readme", "readme.txt"))
+
+
 def _is_small(path: Path) -> bool:
     try:
         return os.path.getsize(path) <= _LARGEST_OPTION_FILE
@@ -114,6 +118,10 @@ class Files:
     def launchers(self, word: str) -> list[Path]:
         """Shell and SLURM scripts that hold this word."""
         return [Path(path) for path in self.ask("launchers", word).split("\0") if path]
+
+    def instructions_hold(self, pattern: str) -> bool:
+        """Whether a regular expression matches in a launch script, a Makefile or a document such as the README."""
+        return bool(self.ask("instructions", pattern))
 
     def option_files(self, *words: str) -> list[Path]:
         """Recipes and launch scripts that set `output_dir`, as every trainer's do, and hold one of these words."""
@@ -266,6 +274,14 @@ class Files:
 
     def _find_launchers(self, word: str) -> str:
         return "\0".join(path for path, data in self._launcher_contents.items() if word.encode() in data)
+
+    def _find_instructions(self, pattern: str) -> str:
+        return "found" * any(re.search(pattern.encode(), data) for data in self._instructions)
+
+    @cached_property
+    def _instructions(self) -> list[bytes]:
+        documents = walk(self.root, self.exclude, _is_document)
+        return [*self._launcher_contents.values(), *map(self._data_or_nothing, documents)]
 
     def _find_option_files(self, *words: str) -> str:
         wanted = {word.encode() for word in words}

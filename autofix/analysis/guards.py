@@ -15,13 +15,16 @@ _API_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeErro
 _ANY_ERROR = {"Exception", "BaseException", None}
 
 
-def is_version_guarded(node: ast.AST) -> bool:
-    """Whether a node runs only after a test of a version or of an API's presence, or has a fallback if it fails."""
+def is_version_guarded(node: ast.AST, *, by_any_object: bool = True) -> bool:
+    """Whether a node runs only after a test of a version or of an API's presence, or has a fallback if it fails.
+
+    Without `by_any_object`, asking a model or an object of unknown class for an attribute is no such test.
+    """
     if not is_code(node):
         return False
     # What some object has says nothing about a name such as `np.float`.
     named = qualified_name(node.func if isinstance(node, ast.Call) else node) or ""
-    least = Test.LIBRARY if named.partition(".")[0] in LIBRARIES else Test.OBJECT
+    least = Test.LIBRARY if named.partition(".")[0] in LIBRARIES or not by_any_object else Test.OBJECT
     child = node
     for holder in ancestors(node):
         if any(kind_of_test(test) >= least for test in _tests_before(child, holder)):

@@ -12,5 +12,8 @@ UNCOVERED = frozenset(
     pytorch_transformers simpletransformers huggingface_hub tokenizers evaluate optimum
     torch_geometric dgl gym gymnasium stable_baselines stable_baselines3 torchrl tianshou pettingzoo ray
     deepspeed apex horovod fairscale colossalai megatron bitsandbytes xformers flash_attn vllm verl torch_xla
+    librosa audiomentations torch_audiomentations torchlibrosa pyannote asteroid whisper audiocraft encodec
+    cv2 skimage imgaug torchio pretrainedmodels efficientnet_pytorch mmpose mmaction mmpretrain open3d
+    dm_control mujoco mujoco_py pybullet d4rl ale_py sb3_contrib d3rlpy brax
     """.split()  # noqa: SIM905
 )

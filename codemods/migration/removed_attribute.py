@@ -23,6 +23,7 @@ from autofix.rules import (
     base_names,
     creators,
     enclosing,
+    enclosing_function,
     finding,
     fix,
     imported_paths,
@@ -112,7 +113,7 @@ def _findings(module: Module, access: ast.Attribute, stores: list[ast.Attribute]
     if not receiver.classes:
         receiver = _guessed(module, access)
     removal, row = _removal(module, receiver, name) if receiver.classes else (None, None)
-    if removal is None or (row and row.dedicated) or is_patched(module, row) or is_version_guarded(access):
+    if removal is None or (row and row.dedicated) or is_patched(module, row) or _is_guarded(module, access, row):
         return
     if _is_supplied_nearby(module, access, receiver):
         return
@@ -144,6 +145,17 @@ def _findings(module: Module, access: ast.Attribute, stores: list[ast.Attribute]
             probe = with_old_member(probe, access, row, "attributes" if row in rows("attributes", name) else "keywords")
             probe = probe if row.field or row.base else on_sample(probe, access, row)
     yield finding(access, message, fix=mend, probe=probe)
+
+
+def _is_guarded(module: Module, access: ast.Attribute, row: Row | None) -> bool:
+    """`hasattr(self.model, "encoder")` says nothing of a renamed member of `self`, unless the code knows both names."""
+    if not is_version_guarded(access):
+        return False
+    if not (row and row.to and text(access.value) == "self"):
+        return True
+    is_named = any(node.value in (access.attr, row.to) for node in module.nodes(ast.Constant))
+    is_aware = is_named or row.to in text(enclosing_function(access) or access)
+    return is_aware or is_version_guarded(access, by_any_object=False)
 
 
 def _is_same_member(one: ast.Attribute, other: ast.Attribute) -> bool:

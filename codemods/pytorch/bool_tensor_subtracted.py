@@ -9,6 +9,7 @@
 Safe. `1 - mask` becomes `~mask`. In any other subtraction, and where the result is added or averaged or the `1` is
 written `1.0`, the bool tensor is cast to a number, unless the result is used as a mask. `-mask` may mean either, so its
 fix is unsafe. So is one whose result is used in both ways, or that a traceback cannot tell from its neighbours.
+A note says when the inverted mask is stored or returned, since arithmetic on it elsewhere may be out of sight.
 """
 
 import ast
@@ -43,6 +44,7 @@ from ._references import against
 
 _ERROR = r"(Subtraction|Negation), the `-` operator, (with|on) (a|two) bool tensors?"
 _GIVE_MASKS = ("eq", "ne", "gt", "ge", "lt", "le", "bool", "BoolTensor", "isnan", "isinf", "isfinite", "any", "all")
+_HANDED_ON = "The mask is bool and is handed on: a `1 - mask` on it elsewhere fails too, and may not be reported."
 
 
 @rule(group="dtype-shape", words=("torch",), errors=(_ERROR,))
@@ -131,7 +133,9 @@ def _subtraction(difference: ast.BinOp, masks: list[ast.expr], risk: str | None)
     if _is_one(left) and (not is_number or any(map(_needs_mask, uses))):
         if any(map(_needs_number, uses)):
             risk = "The result is used both as a mask and as a number; cast it where it is added or averaged."
-        repair = fix("Invert it with `~`.", replace(difference, f"~{operand(right, '~')}"), risk=risk, needs={})
+        note = _HANDED_ON if any(map(_is_handed_on, uses)) else None
+        edits = replace(difference, f"~{operand(right, '~')}")
+        repair = fix("Invert it with `~`.", edits, risk=risk, note=note, needs={})
         return finding(difference, "A bool tensor cannot be subtracted from 1.", fix=repair, probe=probe)
     other = dtype_of(left if right in masks else right)
     cast = ".long()" if other.is_tensor and other.is_integer else ".float()"
@@ -147,6 +151,14 @@ def _probe(masks: list[ast.expr], sides: list[ast.expr], is_complement: bool) ->
     return against(
         assuming(probes.works(_ERROR), *operands), "lenient-run", reference, casts=True, is_complement=is_complement
     )
+
+
+def _is_handed_on(use: ast.expr) -> bool:
+    holder = parent(use)
+    if isinstance(holder, ast.Assign):
+        return any(isinstance(target, ast.Attribute | ast.Subscript) for target in holder.targets)
+    is_held = isinstance(holder, ast.Return | ast.Yield | ast.Tuple | ast.List | ast.Dict) and not is_index(use)
+    return is_held or (isinstance(holder, ast.Call) and last_name(holder) in ("setattr", "register_buffer", "append"))
 
 
 def _needs_number(use: ast.expr) -> bool:

@@ -13,7 +13,7 @@ with torch.serialization.safe_globals([argparse.Namespace]):  # added
 Unsafe, since it widens what a file is trusted with: allow the classes that are needed, for this one call. They are
 taken from the `torch.save` that wrote the file, or from the error's message. Only plain data, NumPy's numbers, torch's
 layers and the project's own classes are ever allowed, and `weights_only=False`, which lets a file run any code, is
-never written.
+never written. The file itself is not read, so a note says that the list may be incomplete.
 """
 
 import ast
@@ -118,6 +118,8 @@ def _finding(module: Module, load: ast.Call, missing: list[Pickled], saves: list
             "Allow the classes that it needs.",
             edits,
             risk="Whoever wrote the file may then build objects of these classes.",
+            note="The list may be incomplete: `torch.serialization.get_unsafe_globals_in_checkpoint` names all that a "
+            "file holds.",
             needs={"torch": "2.5"},
         ),
         related=[(save, "it is saved here") for save in saves],

@@ -122,6 +122,8 @@ def _has_own_next(creation: ast.AST) -> bool:
         return False
     for kind in _classes(creation):
         start = method(kind, "__iter__")
+        if not start and not class_of_self(creation) and all(text(base) == "object" for base in kind.bases):
+            continue  # `iter` never gives back such an object, so its own `next` is not the one called.
         results = [source for value in (returned_values(start) if start else ()) for source in origins(value)]
         if any(
             class_member(other, "next") for other in (kind, *(made for result in results for made in _classes(result)))

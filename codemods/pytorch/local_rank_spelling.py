@@ -7,7 +7,8 @@
 ## Fix
 
 Safe: both spellings are accepted, so older launchers and DeepSpeed's still work. Scripts that read `LOCAL_RANK` or use
-DeepSpeed or Accelerate are started in other ways, and are left alone unless they name this launcher.
+DeepSpeed or Accelerate are started in other ways, and are left alone unless they name this launcher. So are those of
+a project whose launch scripts and documents name `torchrun`, which passes no such flag, and never this launcher.
 """
 
 import ast
@@ -44,7 +45,7 @@ def check(module: Module) -> Iterator[Finding]:
     if "--local_rank" not in declared or "--local-rank" in declared or not has_reached(module, "torch", "2.0"):
         return
     names_launcher = "distributed.launch" in module.source.text or crash_error(module)
-    if module.mentions(*_OTHER_LAUNCHERS) and not names_launcher:
+    if not names_launcher and (module.mentions(*_OTHER_LAUNCHERS) or _is_started_only_by_torchrun(module)):
         return
     call, flag = declared["--local_rank"]
     other = text(flag).replace("_", "-")
@@ -60,6 +61,11 @@ def check(module: Module) -> Iterator[Finding]:
             destination=_destination(call),
         ),
     )
+
+
+def _is_started_only_by_torchrun(module: Module) -> bool:
+    is_named = module.project.files.instructions_hold
+    return is_named(r"torchrun|torch\.distributed\.run") and not is_named(r"distributed\.launch")
 
 
 def _destination(declaration: ast.Call) -> str:

@@ -29,6 +29,7 @@ class Case:
     unsafe: bool = False
     verdict: str | None = None
     contains: list = field(default_factory=list)
+    note: str | None = None
     line: int | None = None
     target: dict = field(default_factory=dict)
     select: list | None = None
