@@ -65,7 +65,11 @@ class Mutating:
         shared = {edit for other in trial.others for edit in other.fix.edits}
         candidates = [each for each in mutants(fix.edits, workspace.source) if shared & {*fix.edits} <= {*each[1]}]
         random.Random(f"{self.seed} {self.case.name}").shuffle(candidates)
-        for told, edits in candidates[:MOST_TRIED]:
+        undone = [edit._replace(text=workspace.source(edit.path).text[edit.start : edit.end]) for edit in fix.edits]
+        last_resort = [] if shared & {*fix.edits} else [("without any of it", tuple(undone))]
+        for told, edits in [*candidates[:MOST_TRIED], *last_resort]:
+            if edits == tuple(undone) and left != self.quota:
+                break
             spoiled = trial._replace(finding=trial.finding._replace(fix=fix._replace(edits=edits)))
             runs, result = self._result(workspace, spoiled)
             if (runs, result) != (True, self.case.result) and left[runs]:

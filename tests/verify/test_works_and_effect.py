@@ -204,6 +204,15 @@ def test_a_list_of_refused_items_must_lose_the_one_and_gain_none(bench, patch, s
     assert bench.judge("'old', ", patch, works("Unknown keys.*'old'")).status == status
 
 
+@pytest.mark.parametrize("loop", ["while True:", "for _ in range(10**12):"])
+@pytest.mark.parametrize("body", ["load()", "1 / 0"])
+def test_a_loop_that_gets_nowhere_is_cut_short(bench, loop, body):
+    bench.write(f"from a_missing_package import load\nimport numpy as np\n{loop}\n    x = load(), {body}\nx, np.Inf\n")
+    verdict = bench.judge("np.Inf", "np.inf", works("was removed"))
+    assert "a loop over stand-ins was cut short" in verdict.substitutions
+    assert verdict.evidence.reproduced, verdict
+
+
 def test_an_effect_may_need_a_second_visit(bench):
     bench.write("""
         import torch

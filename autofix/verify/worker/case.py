@@ -198,6 +198,7 @@ class Case:
         order = {
             "base": self._base,
             "files": self.versions[version]["files"],
+            "unpatched": self.versions["before"]["files"],
             "places": places,
             "driver": driver,
             "needs": self.needs,
@@ -237,8 +238,8 @@ class Case:
             if site is not None or how == "script":
                 yield from self._scripts(how, forced=way == "forced")
         elif way == "assumed":
-            if site is not None and "assuming" in self.options:
-                yield Driver("assumed", path, operands=self.options["assuming"])
+            if site is not None:
+                yield Driver("assumed", path, operands=self.options.get("assuming", {}))
         elif site is not None and site.function is not None:
             if way == "lone":
                 yield Driver("lone", path)

@@ -37,7 +37,8 @@ def _evidence(server: Server, job: dict[str, Any]) -> Evidence:
         return Evidence(f"no arguments were found that lead to the line ({brief(case.dead_end)})")
     if result.cured and result.driver and result.driver.how == "assumed":
         # The operands are the rule's own claim, so the fault was not shown in the user's code.
-        return result._replace(account=f"on made-up operands, {result.account}", reproduced=None)
+        manner = "on made-up operands" if result.driver.operands else "with the expression taken alone"
+        return result._replace(account=f"{manner}, {result.account}", reproduced=None)
     if "oracle" in case.options and result.cured and result.agrees is not False and result.driver:
         return consult(case, result._replace(oracle=None, agrees=None))
     return result

@@ -24,14 +24,15 @@ from ..reach.instrumenting import RUN
 from ..reach.launching import launch
 from ..reach.places import Place
 from ..reach.program import Driver, program_for
+from ..reach.project import Project
 from . import machine, pretrained, tokenizer_store, unavailable
 from .loading import Importer
+from .loops import Loop
 from .observer import Observer, Scope
 from .stand_ins import STOOD_IN_FOR, StandIn
 from .watch import Watch
 
 _MOST_FAILURES = 200
-_BACKWARD_PASSES_IN_A_LOOP = 4
 _TRAINER_STEPS = 2
 _WORKER = os.path.dirname(os.path.dirname(__file__))
 
@@ -45,6 +46,8 @@ class Run:
         self._order, self._deliver = order, deliver
         self.program = program_for(order)
         self.project, self.recipe = self.program.project, Driver(*order["driver"]).recipe
+        # What is made up from the project's text, such as a tokenizer, must be the same for every version.
+        self.unpatched = Project(order["base"], order["unpatched"])
         self.places = {name: Place.read(place) for name, place in order["places"].items()}
         self.importer = Importer(os.path.join(os.getcwd(), "project"), self.project, self.program.tree)
         self.entries: Counter[str] = Counter()
@@ -57,7 +60,8 @@ class Run:
         self.make_up: Callable[[str], Any] = lambda name: StandIn()
         self.backward_passes = 0
         self._is_differentiating = False
-        self._loop_starts: dict[tuple[int, int], int] = {}
+        self.skips = 0
+        self._while_loops: dict[tuple[int, int], Loop] = {}
         self._returned: dict[int, Any] = {}
         self._tokenizers: list[str] = []
         self._modules = set(sys.modules)
@@ -168,6 +172,7 @@ class Run:
         if watched or not (self.may_skip or importing) or (self.program.needs.strict and self.entries["at"]):
             return False
         failure["skipped"] = True
+        self.skips += 1
         self.observer.skipping(failure["error"])
         self.stood_in = True
         path, line = self.importer.relative(sys._getframe(1).f_code.co_filename), sys._getframe(1).f_lineno
@@ -193,12 +198,11 @@ class Run:
         return value
 
     def few(self, items: Iterable[Any]) -> Iterator[Any]:
-        """Cuts a training loop short."""
-        return self._few(iter(items), self.backward_passes)
+        loop = Loop(self)
+        return itertools.takewhile(lambda _: loop.goes_on(), items)
 
     def goes_on(self, line: int) -> bool:
-        start = self._loop_starts.setdefault((id(sys._getframe(1)), line), self.backward_passes)
-        return not self._has_trained_enough(start)
+        return self._while_loops.setdefault((id(sys._getframe(1)), line), Loop(self)).goes_on()
 
     def _operation(self, trace: TracebackType | None) -> dict[str, Any]:
         """Python tells which expression raised from 3.11 on."""
@@ -212,19 +216,6 @@ class Run:
                 is_direct = False
             trace = trace.tb_next
         return {"operation_end": ending, "is_direct": is_direct}
-
-    def _few(self, items: Iterator[Any], start: int) -> Iterator[Any]:
-        for item in items:
-            if self._has_trained_enough(start):
-                return
-            yield item
-
-    def _has_trained_enough(self, start: int) -> bool:
-        most = max(_BACKWARD_PASSES_IN_A_LOOP, self.observer.settings.get("visits", 0))
-        enough: bool = self.backward_passes - start >= most
-        if enough:
-            self.note(f"training loops were cut to {most} backward passes")
-        return enough
 
     @contextlib.contextmanager
     def _following(self, frame: FrameType) -> Iterator[None]:
@@ -246,7 +237,7 @@ class Run:
     def _adapt(self) -> None:
         setattr(builtins, RUN, self)
         warnings.simplefilter("ignore")
-        source = "\n".join(self.project.text(path) for path in self.program.imports[0])
+        source = "\n".join(map(self.unpatched.text, self.program.imports[0]))
         machine.seed()
         machine.supply_required_arguments(self.note)
         machine.supply_lost_options(self._lost_option)

@@ -40,6 +40,9 @@ class StandIn:
     def __format__(self, specification: str) -> str:
         return repr(self)
 
+    def __array__(self, *arguments: Any, **keywords: Any) -> Any:
+        raise TypeError("a StandIn is no array")
+
     def __fspath__(self) -> str:
         return repr(self)
 

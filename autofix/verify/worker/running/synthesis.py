@@ -32,7 +32,7 @@ class Attempt:
         self.run, self.module, self.recipe = run, module, recipe
         self.knobs: dict[str, int] = {}
         self._config_class: Any = None
-        self.source = run.project.text(run.program.driver.entry)
+        self.source = run.unpatched.text(run.program.driver.entry)
         self.sizes = guesses.Sizes(self.choose("batch", (2, 1)), self.choose("width", guesses.WIDTHS))
 
     def choose(self, knob: str, candidates: Sequence[T]) -> T:
@@ -160,7 +160,8 @@ class Attempt:
 
     def _faulty_lines(self) -> str:
         statements = self.run.program.sites["at"].statements
-        return "\n".join(ast.get_source_segment(self.source, each) or "" for each in statements)
+        text = self.run.project.text(self.run.program.driver.entry)
+        return "\n".join(ast.get_source_segment(text, each) or "" for each in statements)
 
     def _field(self, owner: str, name: str) -> Any:
         candidates = guesses.setting(name, "", self.sizes)
