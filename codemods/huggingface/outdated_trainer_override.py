@@ -70,6 +70,7 @@ from ._trainer_calls import is_called_by_library
 from ._trainers import TRAINERS
 
 # The method, the new parameter, its position counting `self` (None if it is passed by name), and since when.
+_OWN_MODEL = "The method still uses `self.model`. Under FSDP, `Trainer` passes the wrapped model, which you may need."
 _NEW_PARAMETERS = {
     "compute_loss": ("num_items_in_batch", None, "4.46"),
     "training_step": ("num_items_in_batch", 3, "4.46"),
@@ -130,10 +131,15 @@ def _refusal(module: Module, trainer: ast.ClassDef, override: ast.FunctionDef) -
         risk = "The accelerator no longer divides the loss, but DeepSpeed still does, and would then divide it twice."
     parameter = None if position and override.args.kwonlyargs else add_parameter(override, f"{name}=None")
     taken = f"__import__('inspect').signature({trainer.name}.{override.name}).parameters"
+    note = (
+        _OWN_MODEL
+        if name == "model" and any(read.attr == "model" for read in own_nodes(override, ast.Attribute))
+        else None
+    )
     return finding(
         override,
         f"Since transformers {release}, `Trainer` passes `{name}`, which this `{override.name}` refuses.",
-        fix=fix(summary, parameter, *edits, risk=risk, needs={"transformers": needed}),
+        fix=fix(summary, parameter, *edits, risk=risk, note=note, needs={"transformers": needed}),
         probe=_probe(
             trainer,
             (

@@ -35,7 +35,9 @@ from autofix.rules import (
     enclosing,
     finding,
     fix,
+    module_of,
     origin,
+    parent,
     possible_values,
     probes,
     rule,
@@ -58,7 +60,7 @@ from ._pairing import (
     tokenizers_beside,
     tokenizers_feeding,
 )
-from ._resizing import comes_before, is_too_early, possible_resizes, resize_inserted, resize_repeated
+from ._resizing import comes_before, is_too_early, new_size, possible_resizes, resize_inserted, resize_repeated
 from ._sizes import measured_tokenizer, size_sources
 from ._tokenizers import vocabulary_of
 from ._uses import Calls, Use
@@ -70,7 +72,7 @@ _NOTE = "The embedding gains rows, which start untrained; a LoRA run has to trai
 def check(module: Module) -> Iterator[Finding]:
     faults: dict[ast.AST, list[tuple[Model, ast.Call, str, Edits]]] = {}
     for model in models_in(module):
-        for load in tokenizers_feeding(model) or tokenizers_beside(model):
+        for load in tokenizers_feeding(model) or [each for each in tokenizers_beside(model) if _may_serve(each, model)]:
             if additions(load) and (remedy := _remedy(model, load)):
                 faults.setdefault(additions(load)[-1].call, []).append((model, load, *remedy))
     for call, found in faults.items():
@@ -84,6 +86,15 @@ def check(module: Module) -> Iterator[Finding]:
         )
     for layer in layers_in(module):
         yield from _of_layer(layer)
+
+
+def _may_serve(load: ast.Call, model: Model) -> bool:
+    """A model that is not seen to be fed is not the tokenizer's if another is resized for it, or only lends weights."""
+    if getattr(parent(model.creation), "attr", None) == "state_dict":
+        return False
+    own = {resize.node for resize in possible_resizes(model, load)}
+    sizes = (new_size(call) for call in module_of(load).calls("resize_token_embeddings") if call not in own)
+    return bool(own) or not any(size and load in measured_tokenizer(origin(size) or size) for size in sizes)
 
 
 def _remedy(model: Model, load: ast.Call) -> tuple[str, Edits] | None:
