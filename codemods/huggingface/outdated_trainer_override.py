@@ -70,7 +70,7 @@ from ._trainer_calls import is_called_by_library
 from ._trainers import TRAINERS
 
 # The method, the new parameter, its position counting `self` (None if it is passed by name), and since when.
-_OWN_MODEL = "The method still uses `self.model`. Under FSDP, `Trainer` passes the wrapped model, which you may need."
+_OWN_MODEL = "The method still uses `self.model`. What `Trainer` passes is the wrapped model, which you may need."
 _NEW_PARAMETERS = {
     "compute_loss": ("num_items_in_batch", None, "4.46"),
     "training_step": ("num_items_in_batch", 3, "4.46"),
@@ -136,9 +136,10 @@ def _refusal(module: Module, trainer: ast.ClassDef, override: ast.FunctionDef) -
         if name == "model" and any(read.attr == "model" for read in own_nodes(override, ast.Attribute))
         else None
     )
+    when = " under FSDP" if name == "model" else ""
     return finding(
         override,
-        f"Since transformers {release}, `Trainer` passes `{name}`, which this `{override.name}` refuses.",
+        f"Since transformers {release}, `Trainer` passes `{name}`{when}, which this `{override.name}` refuses.",
         fix=fix(summary, parameter, *edits, risk=risk, note=note, needs={"transformers": needed}),
         probe=_probe(
             trainer,
