@@ -5,6 +5,7 @@ from autofix.analysis.tensors.applications import Layer, layer_chains
 from autofix.analysis.tensors.devices import device_of
 from autofix.analysis.tensors.dimensions import ANY, MORE, Shape, rank
 from autofix.analysis.tensors.dtypes import dtype_of, is_device, named_dtype
+from autofix.analysis.tensors.evaluation import only_evaluation_reaches
 from autofix.analysis.tensors.gradients import is_leaf, is_tracked, needs_gradient, runs_network
 from autofix.analysis.tensors.graphs import (
     Backward,
@@ -99,6 +100,7 @@ __all__ = [
     "named_dtype",
     "needs_gradient",
     "next_write",
+    "only_evaluation_reaches",
     "operation",
     "outer_layers",
     "output_kept_by",

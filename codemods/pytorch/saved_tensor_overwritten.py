@@ -2,7 +2,8 @@
 
 ReLU, sigmoid, tanh, exp, softmax and a few others keep their output. Layers with weights, products, norms and most
 other activations keep their input. A scan reports this only where a backward pass visibly goes through the operation;
-with a traceback, less evidence is enough.
+with a traceback, less evidence is enough. Code whose callers all run under `no_grad`, or where `self.training` is
+false, is left alone.
 
 ## Example
 
@@ -47,6 +48,7 @@ from autofix.rules import (
     is_within,
     last_name,
     method,
+    module_of,
     parent,
     passed_for,
     probes,
@@ -75,6 +77,7 @@ from autofix.rules.tensors import (
     members,
     needs_gradient,
     next_write,
+    only_evaluation_reaches,
     outer_layers,
     output_kept_by,
     piece_of,
@@ -150,7 +153,8 @@ def _is_trained(operation: ast.AST, tracked: bool | None, write: Write) -> bool:
         return differentiated is not False and gradients_enabled(operation)
     owner = enclosing(write.node, ast.ClassDef)
     is_loss = owner is not None and owner.name.endswith(("Loss", "Criterion"))
-    return bool(differentiated and (tracked or is_loss)) and gradients_enabled(operation)
+    is_recorded = bool(differentiated and (tracked or is_loss)) and gradients_enabled(operation)
+    return is_recorded and not only_evaluation_reaches(operation)
 
 
 def _doubt(operation: ast.AST, tracked: bool | None, write: Write) -> str | None:
@@ -269,12 +273,25 @@ def _finding(
     )
 
 
+def _is_only_evaluated(sequential: ast.Call) -> bool:
+    """Whether the attribute that holds the layers is read only in evaluation."""
+    holder = parent(sequential)
+    target = holder.targets[0] if isinstance(holder, ast.Assign) and len(holder.targets) == 1 else None
+    if not isinstance(target, ast.Attribute):
+        return False
+    reads = [use for use in module_of(target).attributes(target.attr) if isinstance(use.ctx, ast.Load)]
+    is_run = any(getattr(parent(read), "func", None) is read for read in reads)
+    return is_run and all(only_evaluation_reaches(read) and not crash_error(read) for read in reads)
+
+
 def _within_sequential(sequential: ast.Call) -> Iterator[Finding]:
     for before, after in pairwise(members(View(sequential))):
         last = [layer.root for view in before for layer in outer_layers(view, -1)]
         first = [layer.root for view in after for layer in outer_layers(view, 0)]
         flag = inplace_flag(first[0]) if len(first) == 1 else None
         if flag and last and all(map(layer_keeps_output, last)) and not _are_conditional(last[0], flag):
+            if _is_only_evaluated(sequential):
+                return
             is_own = is_within(flag, first[0]) and isinstance(parent(first[0]), ast.Call | ast.List | ast.Tuple)
             yield finding(
                 first[0],

@@ -90,6 +90,9 @@ def is_evaluation_only(node: ast.AST) -> bool:
                 return True
             if isinstance(holder, ast.If) and _training_is(holder.test, when=child in holder.body) is False:
                 return True
+        is_arm = isinstance(holder, ast.IfExp) and child is not holder.test
+        if is_arm and isinstance(holder, ast.IfExp) and _training_is(holder.test, when=child is holder.body) is False:
+            return True
         if isinstance(holder, Function):
             break
         child = holder
