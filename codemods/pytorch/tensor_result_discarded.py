@@ -3,7 +3,8 @@
 ## Example
 
 `scores.masked_fill(mask, -1e4)` becomes `scores = scores.masked_fill(mask, -1e4)`, and `p.data.clamp(-1, 1)` becomes
-`p.data.clamp_(-1, 1)`. A bare `.to(device)` on a module is correct, and is left alone.
+`p.data.clamp_(-1, 1)`. A bare `.to(device)` on a module is correct, and is left alone. So is a move or a cast that
+every later use repeats or does not depend on.
 
 ## Fix
 
@@ -24,11 +25,13 @@ from autofix.rules import (
     definitions,
     finding,
     fix,
+    is_call_to,
     is_code,
     is_within,
     last_name,
     loops_around,
     may_follow,
+    origins,
     parent,
     probes,
     readers,
@@ -60,6 +63,8 @@ _MODULES_HAVE_TOO = {"to", "cuda", "float", "double", "half", "bfloat16", "type"
 _ONLY_TENSORS_HAVE = {"masked_fill", "masked_scatter", "unsqueeze", "clamp_min", "clamp_max", "index_fill", "type_as"}
 _ACTIVATIONS = {"softmax", "log_softmax", "normalize", "dropout", "gelu", "silu", "leaky_relu", "elu"}
 _PURE = _HAVE_TWINS | _RESHAPE | _MODULES_HAVE_TOO | _ACTIVATIONS | {"detach", "long", "type_as", "repeat"}
+_CONVERSIONS = _MODULES_HAVE_TOO | {"long", "type_as"}
+_SIZES = ("shape", "size", "dim", "ndim", "numel")
 _IN_PLACE = "Use the in-place method."
 _PURE_LAYERS = ("ReLU", "GELU", "SiLU", "Tanh", "Sigmoid", "Softmax", "Dropout", "LayerNorm")
 
@@ -149,7 +154,7 @@ def _is_run_for_itself(module: Module, member: ast.Expr) -> bool:
 
 
 def _repair(call: ast.Call, subject: ast.expr) -> tuple[str, Edits] | None:
-    """None if nothing uses the tensor afterwards."""
+    """None if nothing afterwards depends on the result."""
     assign = "Assign the result.", wrap(call, f"{text(subject)} = ", "")
     is_direct = getattr(call.func, "value", None) is subject and last_name(call) in _HAVE_TWINS - _RESHAPE
     in_place = _IN_PLACE, rename(call.func, f"{last_name(call)}_") if is_direct else None
@@ -165,10 +170,39 @@ def _repair(call: ast.Call, subject: ast.expr) -> tuple[str, Edits] | None:
     if any(body_of(binding) is not body_of(call) for binding in bindings):
         return in_place
     later = (read for binding in bindings for read in readers(binding, subject.id) if not is_within(read, call))
+    if last_name(call) in _CONVERSIONS and getattr(call.func, "value", None) is subject:
+        later = (read for read in later if not _is_indifferent(read, call))
     if any(body_of(read) is not body_of(call) or _follows(call, read, bindings) for read in later):
         return assign
     is_borrowed = all(isinstance(binding, ast.arg) or isinstance(statement(binding), ast.For) for binding in bindings)
     return in_place if is_direct and is_borrowed else None
+
+
+def _is_indifferent(read: ast.expr, conversion: ast.Call) -> bool:
+    """Whether a read takes only the size, converts in the same way, or moves what was to be moved."""
+    access = parent(read)
+    if not isinstance(access, ast.Attribute):
+        return isinstance(access, ast.Call) and is_call_to(access, "builtins.len")
+    call = parent(access)
+    if access.attr in _SIZES or not isinstance(call, ast.Call) or call.func is not access:
+        return access.attr in _SIZES
+    if access.attr in ("detach", "clone", "contiguous"):
+        return _is_indifferent(call, conversion)
+    given, wanted = ([text(value) for value in (*each.args, *each.keywords)] for each in (call, conversion))
+    return (access.attr == last_name(conversion) and given == wanted) or (_is_move(conversion) and _is_move(call))
+
+
+def _is_move(call: ast.Call) -> bool:
+    """Whether a call sets the device and nothing else."""
+    if last_name(call) != "to":
+        return last_name(call) in ("cpu", "cuda")
+    if len(call.args) > 1 or any(keyword.arg not in ("device", "non_blocking") for keyword in call.keywords):
+        return False
+    return all(last_name(given) == "device" or all(map(_is_device, origins(given))) for given in call.args)
+
+
+def _is_device(source: ast.AST) -> bool:
+    return last_name(source) == "device" or (isinstance(source, ast.Constant) and isinstance(source.value, str))
 
 
 def _follows(call: ast.Call, read: ast.Name, bindings: list[ast.AST]) -> bool:
