@@ -101,4 +101,9 @@ def _is_inversion(node: ast.AST | None) -> bool:
 def _as_bool(mask: ast.expr) -> Edits:
     if isinstance(mask, ast.Call) and last_name(mask) == "byte" and isinstance(mask.func, ast.Attribute):
         return append(mask, ".bool()") if dtype_of(mask.func.value).is_float else rename(mask.func, "bool")
+    if isinstance(mask, ast.Call) and isinstance(mask.func, ast.Attribute) and mask.func.attr in ("to", "type"):
+        given = (*mask.args, *(keyword.value for keyword in mask.keywords))
+        dtype = next((value for value in given if qualified_name(value) == "torch.uint8"), None)
+        if isinstance(dtype, ast.Attribute) and not dtype_of(mask.func.value).is_float:
+            return rename(dtype, "bool")
     return append(mask, ".bool()")
