@@ -42,10 +42,17 @@ def holds_tensor(view: View) -> bool | None:
             return False
         is_output = root.attr in gradients.OUTPUT_FIELDS and gradients.needs_gradient(root.value, entered)
         return is_output or root.attr == "grad" or gradients.is_buffer(root) or None
+    if isinstance(root, ast.Call) and _has_several_axes(view) and gradients.runs_network(root, entered):
+        return True
     if isinstance(root, ast.Call):
         return _gives_tensor(root, entered, is_part=bool(view.steps))
     inputs = [root.left, *root.comparators] if isinstance(root, ast.Compare) else gradients.operands(root)
     return gradients.on_any_path(is_tensor(value, entered) for value in inputs) if inputs else None
+
+
+def _has_several_axes(view: View) -> bool:
+    """`outputs[0][:, -1]`: no tuple, list or record takes such an index."""
+    return any(isinstance(step.node, ast.Subscript) and isinstance(step.node.slice, ast.Tuple) for step in view.steps)
 
 
 def shows_tensor(applied: Operation) -> bool:
