@@ -2,7 +2,7 @@
 
 GRPO's KL weight, temperature, completion length and loss, DPO's truncation and SFT's packing are among them. An option
 that TRL has removed shows which releases a config can have been written for, and so does an exact pin that the target
-overrides.
+overrides. Where the project's own trainer replaces the loss or the data, only the options that it reads count.
 
 ## Example
 
@@ -17,6 +17,7 @@ needs a decision first.
 """
 
 import ast
+import re
 from collections.abc import Iterator
 
 from autofix.rules import (
@@ -31,13 +32,16 @@ from autofix.rules import (
     add_keywords,
     constant,
     document_of,
+    enclosing,
     finding,
     fix,
     has_reached,
+    inherits,
     is_parsed,
     module_of,
     pinned_release,
     probes,
+    project_classes,
     quoted,
     rule,
     span,
@@ -45,7 +49,7 @@ from autofix.rules import (
 )
 
 from ._consulting import hook, of_arguments
-from ._trainers import PARSER_WORDS, argument_objects, is_adapted_by_unsloth, is_own_option
+from ._trainers import PARSER_WORDS, TRAINERS, argument_objects, is_adapted_by_unsloth, is_own_option
 from ._trl_defaults import FIRST_RELEASE, Era, Value, changed_defaults, first_release_with, literal
 
 # The last release that a removed option was meant for, and the one that removed it.
@@ -64,6 +68,7 @@ _DATING = {
         "max_prompt_length": ("0.25", "0.28"),
     },
 }
+_CORE = r"loss|forward|dataset|tokenize|generate|prepare_inputs"
 _HARMLESS = (*_DATING["SFT"], "vllm_max_model_len", "vllm_enable_prefix_caching")
 
 
@@ -78,6 +83,8 @@ def check(module: Module) -> Iterator[Finding]:
                 continue
             changed = changed_defaults(module, kind, dated[0])
             unstated = {name: old for name, old in changed.items() if _is_left_to_default(call, given, name, changed)}
+            if own := _own_trainers(call, kind):
+                unstated = {name: old for name, old in unstated.items() if any(each.attributes(name) for each in own)}
             if any(len(old) == 1 for old in unstated.values()):
                 yield _finding(call, kind, given, removed, unstated, dated[1])
 
@@ -86,6 +93,25 @@ def _is_in_sight(call: ast.Call, given: Entries) -> bool:
     """Whether all that sets the config is known. A flag may name a recipe that was not found."""
     has_recipe = any(document_of(entry.key).language != "shell" for entry in given.all)
     return bool(given.all) and (has_recipe or not given.named("config")) if is_parsed(call) else given.complete
+
+
+def _own_trainers(config: ast.Call, kind: str) -> list[Module]:
+    """The files of trainers that replace TRL's loss or data, and so may leave an option unread."""
+    module = module_of(config)
+    made = module.calls(*(name for name in module.calls_by_name if name.endswith("Trainer")))
+    kinds = [
+        *filter(None, [enclosing(config, ast.ClassDef)]),
+        *(own for call in made for own in project_classes(call.func)),
+    ]
+    return [
+        module_of(own)
+        for own in kinds
+        if inherits(own, *TRAINERS)
+        and (
+            not inherits(own, f"trl.{kind}Trainer")
+            or any(re.search(_CORE, getattr(part, "name", "")) for part in own.body)
+        )
+    ]
 
 
 def _era(module: Module, kind: str, removed: list[Entry]) -> tuple[Era, str] | None:

@@ -31,6 +31,7 @@ from autofix.rules import (
     enclosing_function,
     finding,
     fix,
+    importers,
     imports_library,
     insert_after,
     insert_before,
@@ -38,6 +39,7 @@ from autofix.rules import (
     is_within,
     module_of,
     operand,
+    owner_of,
     parent,
     probes,
     root_name,
@@ -78,7 +80,7 @@ def check(module: Module) -> Iterator[Finding]:
         loops = repetitions(step.call)
         if not loops or any(may_clear(loop, step) or _is_made_in(loop, step) for loop in loops):
             continue
-        if _has_clearing_callback(module):
+        if _has_clearing_callback(module) or _may_be_cleared_by_caller(module, step):
             continue
         edits, backward = _clear(module, step, loops[0])
         yield finding(
@@ -154,6 +156,14 @@ def _has_clearing_callback(module: Module) -> bool:
         if enclosing(access, ast.Lambda) or not all(map(_is_called, named)):
             return True
     return False
+
+
+def _may_be_cleared_by_caller(module: Module, step: Step) -> bool:
+    """A method that only steps wraps the optimiser, and not all calls of such a common name can be traced."""
+    function = enclosing_function(step.call)
+    if function is None or owner_of(function) is None or backward_passes(function):
+        return False
+    return any(other.mentions("zero_grad") for other in importers(module, function.name) or ())
 
 
 def _is_called(node: ast.AST) -> bool:
