@@ -31,15 +31,16 @@ from autofix.rules import (
     enclosing_function,
     finding,
     fix,
-    importers,
     imports_library,
     insert_after,
     insert_before,
+    integer,
     is_code,
     is_within,
+    last_name,
+    loops_around,
     module_of,
     operand,
-    owner_of,
     parent,
     probes,
     root_name,
@@ -80,7 +81,7 @@ def check(module: Module) -> Iterator[Finding]:
         loops = repetitions(step.call)
         if not loops or any(may_clear(loop, step) or _is_made_in(loop, step) for loop in loops):
             continue
-        if _has_clearing_callback(module) or _may_be_cleared_by_caller(module, step):
+        if _has_clearing_callback(module) or all(_is_one_pass_after_clearing(loop, step) for loop in loops):
             continue
         edits, backward = _clear(module, step, loops[0])
         yield finding(
@@ -158,12 +159,12 @@ def _has_clearing_callback(module: Module) -> bool:
     return False
 
 
-def _may_be_cleared_by_caller(module: Module, step: Step) -> bool:
-    """A method that only steps wraps the optimiser, and not all calls of such a common name can be traced."""
-    function = enclosing_function(step.call)
-    if function is None or owner_of(function) is None or backward_passes(function):
+def _is_one_pass_after_clearing(loop: ast.stmt, step: Step) -> bool:
+    """As `for _ in range(args.splits)` is by default, inside a loop that clears."""
+    counted = loop.iter if isinstance(loop, ast.For) else None
+    if not isinstance(counted, ast.Call) or last_name(counted) != "range" or len(counted.args) != 1:
         return False
-    return any(other.mentions("zero_grad") for other in importers(module, function.name) or ())
+    return integer(counted.args[0]) == 1 and any(may_clear(outer, step) for outer in loops_around(loop))
 
 
 def _is_called(node: ast.AST) -> bool:
