@@ -245,6 +245,12 @@ def test_another_fault_in_the_same_import_is_set_aside(bench):
     assert verdict.status == "checked", verdict
 
 
+def test_a_name_that_never_existed_beside_the_mended_one_rejects_nothing(bench):
+    bench.write("from math import of_a_fork, infinity\n")
+    probe = works("^ImportError", at=bench.span("from math import of_a_fork, infinity"))
+    assert bench.judge("infinity", "inf", probe).status == "inconclusive"
+
+
 def test_a_checkpoint_that_cannot_be_had_is_made_up_where_its_sizes_do_not_matter(bench):
     bench.write("""
         from transformers import AutoModelForCausalLM, AutoTokenizer

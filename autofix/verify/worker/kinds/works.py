@@ -140,6 +140,8 @@ def _still_failing(case: Case, driver: Driver, failure: Failure, before: Record,
         return elsewhere or seen(after.obstacle("the patched line was not reached"), after)
     expression_passed = goal == "at" and after.notes.get("valued") and not before.notes.get("valued")
     is_same = again.error == failure.error and not expression_passed and after.failures[0] is again
+    missing = re.findall(r"cannot import name '(\w+)'", again.error)
+    is_same = is_same and all(name in case.places("before")["finding"].text for name in missing)
     if (is_same and not case.is_known_fault(again)) or broken_by_patch(case, driver, again):
         return fails(again, after)._replace(reproduced=True)
     if expression_passed and after.notes.get("equals") is not False:
