@@ -42,6 +42,7 @@ from autofix.rules import (
     add_keywords,
     add_parameter,
     class_member,
+    enclosing,
     finding,
     fix,
     has_reached,
@@ -116,7 +117,9 @@ def _fault(module: Module, trainer: ast.ClassDef, override: ast.FunctionDef) -> 
 def _refusal(module: Module, trainer: ast.ClassDef, override: ast.FunctionDef) -> Finding:
     name, position, release = _NEW_PARAMETERS[override.name]
     inherited = [call for call in own_nodes(override, ast.Call) if _calls_super(call, override.name)]
-    computes_loss = override.name == "compute_loss" and (not inherited or _does_arithmetic(override))
+    computes_loss = override.name == "compute_loss" and (
+        not _always_delegates(override, inherited) or _does_arithmetic(override)
+    )
     undivided = _undivided_losses(override) if override.name == "training_step" else []
     summary, needed, risk = f"Accept `{name}`.", release if inherited else "0", None
     edits = [add_keywords(call, {name: name}) for call in inherited]
@@ -209,6 +212,23 @@ def _accepts(override: ast.FunctionDef, name: str, position: int | None) -> bool
 def _calls_super(call: ast.Call, name: str) -> bool:
     callee = call.func
     return isinstance(callee, ast.Attribute) and callee.attr == name and last_name(callee.value) in ("super", "Trainer")
+
+
+def _always_delegates(override: ast.FunctionDef, inherited: list[ast.Call]) -> bool:
+    """Where only one branch asks `super()`, the other's loss is its own."""
+
+    def is_reached(statements: list[ast.stmt]) -> bool:
+        for each in statements:
+            if isinstance(each, ast.If):
+                if is_reached(each.body) and is_reached(each.orelse):
+                    return True
+                if any(isinstance(node, ast.Return) for node in ast.walk(each)) and not is_reached(each.body):
+                    return False
+            elif any(is_within(call, each) and not enclosing(call, ast.IfExp) for call in inherited):
+                return True
+        return False
+
+    return is_reached(override.body)
 
 
 def _does_arithmetic(override: ast.FunctionDef) -> bool:

@@ -10,7 +10,7 @@ Safe, and valid since transformers 3.0. Options that were given by position are 
 takes them in another order, and older spellings that it would ignore are renamed. Only reported where `encode_plus` is
 given a list of tokens or ids, which the call would take for a batch, or where a position's meaning cannot be told.
 A method that is stored is followed to its calls; the fix is unsafe if they are out of sight. It is also unsafe
-where the argument is not seen to be a string, and its name or the file's other code suggests tokens.
+where the argument is not seen to be a string, unless its name says so and nothing suggests tokens.
 """
 
 import ast
@@ -65,6 +65,10 @@ _EARLY_OPTIONS = ("add_special_tokens", "max_length")
 _TOKEN_MAKERS = ("tokenize", "encode", "convert_tokens_to_ids")
 _TOKEN_READERS = ("convert_ids_to_tokens", "_convert_id_to_token")
 _OTHER_ITERABLES = ("array", "asarray", "to_numpy", "Series", "zip", "map", "filter", "set", "keys", "values")
+_TOKEN_NAMES = r"(^|_)(ids|tokens|toks|words|pieces|encodings?|encoded)(_|$)"
+_TEXT_NAMES = (
+    r"(?i)text|sent|prompt|quest|query|answer|context|review|tweet|title|caption|line|premise|hypothesis|passage"
+)
 _STRING_MAKERS = ("str", "input", "join", "format", "strip", "lower", "replace", "sub", "decode", "read")
 
 
@@ -86,7 +90,7 @@ def _finding(method: ast.Attribute, calls: list[ast.Call], is_traced: bool) -> F
     if method.attr == "encode_plus" and any(map(_is_given_tokens, calls)):
         return finding(method, f"{message}; call the tokenizer itself on the text, since it takes a list for a batch.")
     risk = None if is_traced else "The method is passed on, so the arguments that it gets are out of sight."
-    if method.attr == "encode_plus" and any(map(_may_be_given_tokens, calls)):
+    if any(map(_may_be_given_tokens if method.attr == "encode_plus" else _holds_tokens, calls)):
         risk = "This is right for a string. A list of tokens would be taken for a batch, and a list of ids refused."
     place = span(method)
     dot = place.start + len(text(method)[: text(method).rindex(".")].rstrip(" \t\r\n\\"))
@@ -173,11 +177,28 @@ def _texts(call: ast.Call) -> list[ast.expr]:
 
 
 def _may_be_given_tokens(call: ast.Call) -> bool:
+    """Whether nothing speaks for a string, or something speaks for tokens."""
     unknown = [given for given in _texts(call) if not all(map(_is_string, origins(given)))]
     if unknown and module_of(call).calls(*_TOKEN_MAKERS, *_TOKEN_READERS):
         return True
-    names = (last_name(step) or "" for given in unknown for step in trail(given))
-    return any(re.search(r"(^|_)(ids|tokens|toks|words|pieces)(_|$)", name) for name in names)
+    return any(_suggests_tokens(given) or not re.search(_TEXT_NAMES, _words(given)) for given in unknown)
+
+
+def _holds_tokens(call: ast.Call) -> bool:
+    """A batch of ids, or of pairs of them, which a call of the tokenizer refuses."""
+    batches = _texts(call)[:1] or list(filter(None, [argument(call, "batch_text_or_text_pairs")]))
+    items = (node for batch in batches for source in origins(batch) for node in ast.walk(source))
+    names = [*batches, *(node for node in items if isinstance(node, ast.Name))]
+    return not keywords(call).named("is_split_into_words", "is_pretokenized") and any(map(_suggests_tokens, names))
+
+
+def _suggests_tokens(given: ast.expr) -> bool:
+    is_made = any(isinstance(step, ast.Call) and last_name(step) in _TOKEN_MAKERS for step in trail(given))
+    return is_made or any(re.search(_TOKEN_NAMES, last_name(step) or "") for step in trail(given))
+
+
+def _words(given: ast.expr) -> str:
+    return " ".join(step.arg if isinstance(step, ast.arg) else text(step) for step in (given, *trail(given)))
 
 
 def _is_string(source: ast.AST) -> bool:

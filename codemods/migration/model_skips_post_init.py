@@ -134,7 +134,8 @@ def _ends_the_old_way(definition: ast.ClassDef, call: ast.Call, edits: Edits) ->
 
 def _never_set_up(definition: ast.ClassDef, initialiser: ast.FunctionDef) -> Iterator[Finding]:
     loading = next((call for call in loading_calls(definition) if loads(call, definition)), None)
-    if loading or is_listed(definition) or f"'{definition.name}'" in (crash_error(definition) or ""):
+    is_offered = method(definition, "forward") and is_listed(definition)
+    if loading or is_offered or f"'{definition.name}'" in (crash_error(definition) or ""):
         code = f"{initialiser.args.args[0].arg}.post_init()"
         edits = None if own_nodes(initialiser, ast.Return) else insert_after(initialiser.body[-1], code)
         yield _finding(
