@@ -116,7 +116,7 @@ def resize_inserted(model: Model, load: ast.Call, added: list[Addition], always:
     code = f"{name}.resize_token_embeddings(len({tokenizer}))"
     # Where no token was added after all, a plain resize would cut off the table's spare rows.
     branches = [enclosing(addition.call, ast.If) for addition in added]
-    if not always or all(branch and branch not in ancestors(anchor) for branch in branches):
+    if not always or any(branch and branch not in ancestors(anchor) for branch in branches):
         code = f"if len({tokenizer}) > {name}.get_input_embeddings().num_embeddings:\n    {code}"
     return insert_after(anchor, code)
 

@@ -100,7 +100,9 @@ def _may_serve(load: ast.Call, model: Model) -> bool:
 def _remedy(model: Model, load: ast.Call) -> tuple[str, Edits] | None:
     added, resizes = list(additions(load)), possible_resizes(model, load)
     if resizes:
-        if not all(is_too_early(resize, added[-1], load) for resize in resizes):
+        earlier = {token for addition in added[:-1] for token in addition.tokens or ()}
+        is_repeated = added[-1].tokens is not None and earlier.issuperset(added[-1].tokens)
+        if is_repeated or not all(is_too_early(resize, added[-1], load) for resize in resizes):
             return None
         message = "The model is resized before these tokens are added, so their ids are beyond its embedding."
         return message, resize_repeated(resizes[-1], model, load, added)
