@@ -29,7 +29,7 @@ from . import machine, pretrained, tokenizer_store, unavailable
 from .loading import Importer
 from .loops import Loop
 from .observer import Observer, Scope
-from .stand_ins import STOOD_IN_FOR, StandIn
+from .stand_ins import STOOD_IN_FOR, StandIn, pass_for_numbers_and_paths
 from .watch import Watch
 
 _MOST_FAILURES = 200
@@ -238,6 +238,7 @@ class Run:
         setattr(builtins, RUN, self)
         warnings.simplefilter("ignore")
         source = "\n".join(map(self.unpatched.text, self.program.imports[0]))
+        pass_for_numbers_and_paths()
         machine.seed()
         machine.supply_required_arguments(self.note)
         machine.supply_lost_options(self._lost_option)

@@ -40,12 +40,6 @@ class StandIn:
     def __format__(self, specification: str) -> str:
         return repr(self)
 
-    def __array__(self, *arguments: Any, **keywords: Any) -> Any:
-        raise TypeError("a StandIn is no array")
-
-    def __fspath__(self) -> str:
-        return repr(self)
-
     def __mro_entries__(self, bases: tuple[Any, ...]) -> tuple[type, ...]:
         return ()
 
@@ -59,5 +53,16 @@ class StandIn:
         return self
 
     __enter__ = __getitem__ = __setitem__ = __or__ = __ror__ = _itself
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _itself
-    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = _itself
+
+
+def pass_for_numbers_and_paths() -> None:
+    """For a run that only has to get to one line. In a rehearsal, a loss must not become a stand-in unnoticed."""
+
+    def refuse(*arguments: Any, **keywords: Any) -> Any:
+        raise TypeError("a StandIn is no array")
+
+    for operator in ("add", "sub", "mul", "truediv", "floordiv"):
+        for name in (f"__{operator}__", f"__r{operator}__"):
+            setattr(StandIn, name, StandIn._itself)
+    for name, method in (("__fspath__", StandIn.__repr__), ("__array__", refuse)):
+        setattr(StandIn, name, method)
