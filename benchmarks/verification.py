@@ -48,8 +48,10 @@ def split_view(bench: Bench) -> Verdict:
 
 
 def keyword(bench: Bench) -> Verdict:
-    bench.write("from transformers import TrainingArguments\nTrainingArguments('out', evaluation_strategy='no')")
-    return bench.judge("evaluation_strategy", "eval_strategy", probes.works("unexpected keyword"))
+    strategy = "TrainingArguments('out', evaluation_strategy='epoch').eval_strategy"
+    bench.write(f"from transformers import TrainingArguments\n{strategy}")
+    probe = probes.works("unexpected keyword", at=bench.span(strategy), equals="'epoch'")
+    return bench.judge("evaluation_strategy", "eval_strategy", probe)
 
 
 def seconds(action: Callable[[], object]) -> float:
