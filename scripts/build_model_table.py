@@ -1,8 +1,9 @@
 """Builds the table of transformers' model, layer and config classes, from the wheel of each minor release.
 
-For each class: its parts, where its embedding is, the weights that its constructor no longer shares, the release from
-which it returns a bare tensor, and the keywords that its `forward` has lost. For each config: the defaults that it has
-lost. A class is known by its module and name, as `modeling_bert.BertLayer`. `_model_table.py` reads the result.
+For each class: its parts, where its embedding is, its unsaved buffers, the weights that its constructor no longer
+shares, the release from which it returns a bare tensor, and the keywords that its `forward` has lost. For each config:
+the defaults that it has lost. A class is known by its module and name, as `modeling_bert.BertLayer`. `_model_table.py`
+reads the result.
 """
 
 from __future__ import annotations
@@ -198,7 +199,8 @@ def described(history: dict[str, Classes], name: str) -> Entry:
         "lost": lost_keywords(history, name),
     }
     if classes["modeling_utils.PreTrainedModel"] not in ancestors:
-        return entry | bare_result(history, name)
+        unsaved = {key: contents for ancestor in ancestors for key, contents in ancestor.unsaved.items()}
+        return entry | {"unsaved": unsaved} | bare_result(history, name)
     config = next((ancestor.config for ancestor in ancestors if ancestor.config), "")
     return entry | {
         "is_model": True,

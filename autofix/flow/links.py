@@ -94,10 +94,7 @@ def positions(items: Sequence[ast.expr]) -> list[Link]:
 @memoised(None)
 def added_to(display: ast.List | ast.Tuple) -> list[ast.expr] | None:
     """What is appended to a list through its variable. None if it changes in another way."""
-    holder = parent(display)
-    if isinstance(display, ast.Tuple) or not isinstance(holder, ast.Assign):
-        return []
-    target, found = holder.targets[0], []
+    target, found = assigned_to(display) if isinstance(display, ast.List) else None, []
     for use in readers(target, target.id) if isinstance(target, ast.Name) else ():
         access = parent(use)
         call = parent(access) if isinstance(access, ast.Attribute) else None
@@ -106,6 +103,16 @@ def added_to(display: ast.List | ast.Tuple) -> list[ast.expr] | None:
         elif last_name(call) in ("extend", "insert") or (access and is_target(access)):
             return None
     return found
+
+
+def assigned_to(value: ast.AST) -> ast.expr | None:
+    """The target that an assignment gives a value to, also in `a, b = [], []`."""
+    holder = parent(value)
+    if isinstance(holder, ast.Tuple):
+        targets: list[ast.expr] = getattr(assigned_to(holder), "elts", [])
+        pairs = zip(holder.elts, targets, strict=True) if len(targets) == len(holder.elts) else ()
+        return next((target for item, target in pairs if item is value), None)
+    return holder.targets[0] if isinstance(holder, ast.Assign) else None
 
 
 def _key(index: ast.expr) -> Key | None:

@@ -13,19 +13,13 @@ from autofix.index.tree import module_of, parent
 
 def is_exported(alias: ast.alias) -> bool:
     """Whether something other than the module's own expressions may reach an imported name."""
-    if _is_offered(alias):
-        return True
-    module, name = module_of(alias), bound_name(alias)
-    others = importers(module, name, holding=[name, "import *"]) if scope_of(alias) is module.tree else []
-    return others is None or any(_takes(other, module, name) for other in others)
-
-
-def _is_offered(alias: ast.alias) -> bool:
-    """Whether the module itself re-exports the name, makes it a class's member, or spells it in a string."""
     module, name = module_of(alias), bound_name(alias)
     if module.path.stem == "__init__" or alias.asname == alias.name or isinstance(scope_of(alias), ast.ClassDef):
         return True
-    return any(_names_it(node.value, name) for node in module.nodes(ast.Constant) if not _is_docstring(node))
+    if any(_names_it(node.value, name) for node in module.nodes(ast.Constant) if not _is_docstring(node)):
+        return True
+    others = importers(module, name, holding=[name, "import *"]) if scope_of(alias) is module.tree else []
+    return others is None or any(_takes(other, module, name) for other in others)
 
 
 def _is_docstring(node: ast.Constant) -> bool:

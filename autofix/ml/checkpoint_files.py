@@ -7,6 +7,10 @@ from pathlib import Path
 
 from autofix.flow.constants import possible_values, string
 from autofix.flow.entries import argument, entries
+from autofix.flow.graph import Step
+from autofix.flow.links import assigned_to as assigned_to
+from autofix.flow.links import containers, is_target
+from autofix.flow.sources import backward
 from autofix.flow.values import origins, uses
 from autofix.index.document import memoised
 from autofix.index.imports import imported_paths
@@ -31,6 +35,11 @@ def _neighbours(module: Module) -> tuple[list[Path], ...]:
     files, folder = module.project.files, module.path.parent
     beside = [folder / name for name in files.listing(folder) if name.endswith(".py")]
     return imported_paths(module), beside, files.importers(module.path.stem)
+
+
+def looped_values(target: ast.AST) -> list[ast.AST]:
+    """What was put into the containers from which a loop gives this variable its values."""
+    return [end.node for end in backward(Step(target), containers).ends if not end.keys] if is_target(target) else []
 
 
 def is_matched_by_path(load: ast.Call) -> bool:

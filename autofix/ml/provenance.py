@@ -217,8 +217,9 @@ def callers(near: ast.AST, event: Event) -> list[ast.stmt]:
 
 
 def project_calls(near: ast.AST, *names: str) -> list[ast.Call]:
-    """The calls by these names that ran."""
-    return [call for module in modules_run(near) for call in module.calls(*names) if observed(call)]
+    """The calls that ran: those by these names, or else all."""
+    written = (module.calls(*names) if names else module.nodes(ast.Call) for module in modules_run(near))
+    return [call for calls in written for call in calls if observed(call)]
 
 
 def modules_run(near: ast.AST) -> list[Module]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from autofix.engine.scanner import Progress
 from autofix.errors import AutofixError
 from autofix.options import Options
-from autofix.past.differences import differences, numbers
+from autofix.past.differences import differences, explained, numbers
 from autofix.past.eras import eras
 from autofix.past.original import Original, described
 from autofix.past.pins import write_pins
@@ -102,4 +102,5 @@ def compare(report: Report, today: Stage, original: Original, past: Past) -> Com
     steps = min(len(old["steps"]), len(new["steps"]))
     reason = f"{steps} optimizer step{'s were' if steps > 1 else ' was'} compared"
     reason += f"; the original needed {past.fixes} of the fixes to run on today's torch and Python" * bool(past.fixes)
+    unlike = [explained(each, past.versions) for each in unlike]
     return found._replace(status="differs" if unlike else "same", differences=unlike, reason=reason)

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+from autofix.versions.libraries import LIBRARIES
+from autofix.versions.release import Release
 
 Record = Mapping[str, Any]
 
@@ -19,6 +23,15 @@ def differences(old: Record, new: Record) -> list[str]:
     causes += _unset(old, new)
     causes += [*_dropout(old, new)] + ([] if causes else [*_optimizers(old, new), *_schedules(old, new)])
     return [*causes, *numbers(old, new)[:1]]
+
+
+def explained(difference: str, old_versions: Mapping[str, str]) -> str:
+    """With the cause and the remedy, if a library is known to have made such a change since."""
+    for library in LIBRARIES.values():
+        for change in library.get("changes") if library.distribution in old_versions else ():
+            if Release(old_versions[library.distribution]) < change["since"] and re.search(change["seen"], difference):
+                return f"{difference} The likely cause: {change['cause']}. To restore it, {change['remedy']}."
+    return difference
 
 
 def numbers(old: Record, new: Record) -> list[str]:
@@ -128,7 +141,8 @@ def _step(number: int, old: Record, new: Record) -> Iterator[str]:
             break
     if not _is_close(old["descent"], new["descent"], _UPDATES * abs(old["descent"]) + 1e-9):
         size = f"{new['descent'] / old['descent']:.3g} times as far" if old["descent"] else "where it stood still"
-        yield f"From the same gradients, step {number} of {new['optimizer']} now goes {size}."
+        former = f" It was {old['optimizer']}." * (old["optimizer"] != new["optimizer"])
+        yield f"From the same gradients, step {number} of {new['optimizer']} now goes {size}.{former}"
 
 
 def _moved(one: Record, other: Record) -> list[str]:

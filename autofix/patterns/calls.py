@@ -64,7 +64,7 @@ def _finding(module: Module, entry: Migration, anchor: ast.expr) -> Finding | No
     match = next(filter(None, found), None)
     if match is None or is_version_guarded(anchor):
         return None
-    answer, doubt = judge(entry.where, match.captures)
+    answer, doubt = judge(entry.where, {**match.captures, "match": match.node})
     is_shown = crashed_at(anchor) and _is_predicted(entry, crash_error(module))
     needs_crash = entry.on_crash or (answer is Answer.UNKNOWN and not entry.distinctive)
     if answer is Answer.NO or (needs_crash and not is_shown):

@@ -12,7 +12,7 @@ from autofix.patterns.matching import Absent, Captured, Rest, is_same_code
 from autofix.patterns.receivers import is_supplied_by_project
 from autofix.patterns.schema import WORDS, Migration, options_of
 from autofix.patterns.value_types import ways_of
-from autofix.rules import class_of_self, default_of, is_code, name_matches, origins, parent, readers, scope_of
+from autofix.rules import class_of_self, default_of, is_code, name_matches, origins, parent, readers, scope_of, uses
 
 Found = TypeVar("Found")
 Subject = Captured | ast.AST
@@ -85,12 +85,20 @@ def _is(value: Subject, word: str) -> bool:
         return isinstance(parent(value), ast.Call)
     if word == "own":
         return bool(class_of_self(value))
+    if word == "indexed":
+        return isinstance(value, ast.expr) and any(map(_is_taken_apart, uses(value)))
     if word == "required":
         return isinstance(value, ast.arg) and default_of(value) is None
     if word == "unused":
         name = value.arg if isinstance(value, ast.arg) else getattr(value, "id", None)
         return not readers(value, name) if name else isinstance(parent(value), ast.Expr)
     return word == "given" or is_literal(value)
+
+
+def _is_taken_apart(use: ast.expr) -> bool:
+    holder = parent(use)
+    is_unpacked = isinstance(holder, ast.Assign) and isinstance(holder.targets[0], ast.Tuple | ast.List)
+    return is_unpacked or (isinstance(holder, ast.Subscript) and holder.value is use)
 
 
 def is_literal(node: ast.AST) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
 from autofix.patterns.conditions import Answer, Subject, first_fitting, judge
@@ -102,8 +101,7 @@ def _mend(entry: Migration, function: ast.FunctionDef, owner: ast.ClassDef, capt
         names = {key: ast.Name(each.arg) if isinstance(each, ast.arg) else each for key, each in captures.items()}
         values: dict[str, Captured] = {key: each for key, each in names.items() if isinstance(each, Captured)}
         added = [item.id for item in items_of(parameters[:-1]) if isinstance(item, ast.Name) and not capture_name(item)]
-        prologue = re.sub(r"(?<![\w.$])\w+", lambda word: "$" * (word[0] in added) + word[0], entry.prologue)
-        new = filled(prologue, values | {name: ast.Name(name) for name in added})
+        new = filled(entry.prologue, values, variables=added)
         code, imports = spelt_out(entry, new, function)
         first = function.body[min(ast.get_docstring(function) is not None, len(function.body) - 1)]
         edits += [*imports, insert_before(first, written_out(code, [ast.unparse(each) for each in new.operands]))]

@@ -35,35 +35,6 @@ from autofix.versions.libraries import LIBRARIES
 _ORACLES = f"{__package__}.oracles"
 _RESTORABLE = ("seen_tokens", "_seen_tokens", "get_usable_length", "from_legacy_cache", "to_legacy_cache")
 _NEEDING_HARDWARE = ("bf16", "fp16", "tf32", "deepspeed", "fsdp", "device_map", "report_to", "push_to_hub")
-_MODEL = "transformers.GPT2Model(transformers.GPT2Config(vocab_size=2, n_embd=2, n_layer=2, n_head=1))"
-# By a word of the entry's owner.
-_SAMPLES = {
-    "lightning.Trainer": "__import__('pytorch_lightning').Trainer(accelerator='cpu', logger=False)",
-    "FigureCanvas": "[(it := __import__('matplotlib.pyplot').pyplot.figure().canvas), it.draw()][0]",
-    "TrainingArguments": "transformers.TrainingArguments('out')",
-    "Trainer": "transformers.Trainer(torch.nn.Linear(1, 1))",
-    "Cache": "transformers.DynamicCache([(torch.ones(1, 1, 2, 1), torch.ones(1, 1, 2, 1))])",
-    "ModuleUtilsMixin": _MODEL,
-    "PreTrainedModel": _MODEL,
-    "SFTConfig": "__import__('trl').SFTConfig('out', use_cpu=True)",
-    "ModelConfig": "__import__('trl').ModelConfig()",
-}
-_ARGUMENTS = {
-    "get_head_mask": {"head_mask": "torch.ones(1)", "num_hidden_layers": "2", "is_attention_chunked": "False"},
-    "get_extended_attention_mask": {
-        "attention_mask": "torch.ones(1, 2)",
-        "input_shape": "(1, 2)",
-        "device": "None",
-        "dtype": "torch.float32",
-    },
-    "invert_attention_mask": {"encoder_attention_mask": "torch.ones(1, 2)"},
-    "_tie_or_clone_weights": {
-        "output_embeddings": "torch.nn.Linear(1, 2)",
-        "input_embeddings": "torch.nn.Embedding(2, 1)",
-    },
-    "get_usable_length": {"new_seq_length": "1", "layer_idx": "0"},
-    "from_legacy_cache": {"past_key_values": "[(torch.ones(1, 1, 2, 1), torch.ones(1, 1, 2, 1))]"},
-}
 
 
 class Replaced(NamedTuple):
@@ -191,17 +162,20 @@ def also_alone(probe: Probe, refused: Refused, successor: str | None) -> Probe:
 
 def on_sample(probe: Probe, access: ast.Attribute, migration: Migration) -> Probe:
     """Where nothing leads to the line, the member is read from a small object of its class."""
-    sample = next((code for word, code in _SAMPLES.items() if word in migration.owner), None)
+    if migration.library is None:
+        return probe
+    library = LIBRARIES[migration.library]
+    sample = next((code for word, code in library.get("samples", {}).items() if word in migration.owner), None)
+    arguments = library.get("sample_arguments", {}).get(migration.name, {})
     call = parent(access)
     given = [*call.args, *call.keywords] if isinstance(call, ast.Call) and call.func is access else []
-    if sample is None or len(given) > len(_ARGUMENTS.get(migration.name, ())):
+    if sample is None or len(given) > len(arguments):
         return probe
-    sample = sample.replace("transformers.", "__import__('transformers').")
     operands = {} if qualified_name(access.value) else {text(access.value): sample}
-    for node, (name, code) in zip(given, _ARGUMENTS.get(migration.name, {}).items(), strict=False):
+    for node, (name, code) in zip(given, arguments.items(), strict=False):
         value = node.value if isinstance(node, ast.keyword) else node
         if not isinstance(value, ast.Constant):
-            operands[text(value)] = _ARGUMENTS[migration.name].get(getattr(node, "arg", name), code)
+            operands[text(value)] = arguments.get(getattr(node, "arg", name), code)
     return probes.assuming(probe, operands)
 
 

@@ -94,10 +94,12 @@ def _match(alternative: Migration, anchor: ast.expr) -> Match | None:
     return Match(anchor, anchor, {"self": anchor.value} if is_member else {})  # type: ignore[attr-defined]
 
 
-def filled(template: str, captures: Mapping[str, Captured], place: ast.AST | None = None) -> Filled:
-    """With `place`, the variables that the template itself assigns get names that are free there."""
+def filled(
+    template: str, captures: Mapping[str, Captured], place: ast.AST | None = None, variables: Sequence[str] = ()
+) -> Filled:
+    """With `place`, the variables that the template assigns get names that are free there. `variables` exist."""
     tree = parse(template)
-    own = {name for name in bound_names(tree) if not name.startswith(CAPTURE)}
+    own = {name for name in (*bound_names(tree), *variables) if not name.startswith(CAPTURE)}
     operands = " ".join(ast.unparse(each) for value in captures.values() for each in _expressions(value))
     is_local = all(isinstance(member, ast.Expr) for member in tree.body)
     clashing = [name for name in own if not is_local or re.search(rf"\b{name}\b", operands)]

@@ -21,7 +21,7 @@ RULES = {
 }
 """Each kind of subject, with the rule that reports it unless the entry names another."""
 DEPRECATED = "deprecated-name"
-WORDS = ("given", "literal", "own", "positional", "required", "unused")
+WORDS = ("given", "literal", "own", "positional", "indexed", "required", "unused")
 """The conditions that are neither a literal nor a type."""
 _NAME = r"[\w*?\[\]-]+(?:\.[\w*?\[\]-]+)*"
 _SUBJECTS = {

@@ -15,7 +15,8 @@ SFTTrainer(
 
 ## Fix
 
-Safe. The text is made beforehand, and is the only column. The trainer now adds an end token to a text that has none.
+Safe. The text is made beforehand, and is the only column. Since 0.16 the trainer adds an end token to a text that has
+none, so a script that still passes `tokenizer=` gets the ids made beforehand instead.
 """
 
 import ast
@@ -85,21 +86,31 @@ def _formatted(trainer: ast.Call, given: Entry) -> Iterator[Finding]:
     is_batched = bool(sources) and all(isinstance(source, ast.List | ast.ListComp) for source in sources)
     keys = (node.slice for made in functions for node in ast.walk(made) if isinstance(node, ast.Subscript))
     function, removal = operand(given.value), remove_items(given.key)
+    tokenizer = _tokenizer_without_end(trainer)
+    opening, closing = (f"{tokenizer}(", ")") if tokenizer else ('{"text": ', "}")
+    selection, note = ('.select_columns("input_ids")', None) if tokenizer else ('.select_columns("text")', _NOTE)
     if is_batched and has_reached(trainer, "trl", "0.21"):
         message = "Since TRL 0.21, `formatting_func` is given one row and not a batch, and must not return a list."
-        call = f'.map(lambda rows: {{"text": {function}(rows)}}, batched=True).select_columns("text")'
-        yield _finding(trainer, given.key, message, call, removal)
+        call = f".map(lambda rows: {opening}{function}(rows){closing}, batched=True){selection}"
+        yield _finding(trainer, given.key, message, call, removal, note)
     elif not is_batched and ("prompt" in map(string, keys) or crashed_at(trainer)):
-        call = f'.map(lambda row: {{"text": {function}(row)}}).select_columns("text")'
-        yield _finding(trainer, given.key, f"{_PROMPT} what `formatting_func` makes.", call, removal)
+        call = f".map(lambda row: {opening}{function}(row){closing}){selection}"
+        yield _finding(trainer, given.key, f"{_PROMPT} what `formatting_func` makes.", call, removal, note)
 
 
-def _finding(trainer: ast.Call, at: ast.AST, message: str, call: str, more: Edits) -> Finding:
+def _tokenizer_without_end(trainer: ast.Call) -> str | None:
+    """The keyword shows a script from before 0.16, when only packing added end tokens."""
+    given, options = keywords(trainer).values("tokenizer"), settings(trainer, "dataset_kwargs")
+    is_packed = any(constant(each.value) is not False for each in settings(trainer, "packing"))
+    return given[0].id if len(given) == 1 and isinstance(given[0], ast.Name) and not (is_packed or options) else None
+
+
+def _finding(trainer: ast.Call, at: ast.AST, message: str, call: str, more: Edits, note: str | None = _NOTE) -> Finding:
     call = call.replace('"', quoted(trainer, "")[0]) if call.count("'") == 0 else call
     edits = [with_call(dataset, call) for dataset in datasets_of(trainer)] or [None]
     return finding(
         at,
         message,
-        fix=fix("Give the trainer the text alone.", *edits, more, note=_NOTE, needs={"trl": "0.12"}),
+        fix=fix("Give the trainer the text alone.", *edits, more, note=note, needs={"trl": "0.12"}),
         probe=probes.works(f"{_ERROR}|{_OF_A_LIST}|^(IndexError|TypeError)", at=span(trainer), library="trl"),
     )

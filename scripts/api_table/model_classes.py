@@ -8,6 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 _LINK = re.compile(r"self\.([\w.]+\.(?:weight|bias)) = self\.((?:[\w.]+\.)?(?:weight|bias))")
+_CONTENTS = {
+    "counting": r"torch\.arange\([\w.]+\)\.expand\(\(1, -1\)\)",
+    "zeros": r"torch\.zeros\(.*\)",
+    "rotary": r"inv_freq(\.clone\(\))?",
+}
 
 
 @dataclass
@@ -15,6 +20,7 @@ class ModelClass:
     """`returns` holds `tuple`, `output`, `tensor`, `unknown`, `super`, or `.name` for what that part returns.
 
     `attributes` are all that the class gives its instances, each with the code of its default if that is a literal.
+    `unsaved` are the buffers that no checkpoint holds, each with its contents if they are of a known sort.
     """
 
     bases: list[str]
@@ -24,6 +30,7 @@ class ModelClass:
     config: str | None = None
     embedding: str | None = None
     has_tensors: bool = False
+    unsaved: dict[str, str] = field(default_factory=dict)
     parameters: list[str] | None = None
     aliases: dict[str, str] = field(default_factory=dict)
     returns: frozenset[str] = frozenset()
@@ -101,12 +108,21 @@ def _read_constant(member: ast.Assign | ast.AnnAssign, found: ModelClass) -> Non
 def _read_constructor(function: ast.FunctionDef, found: ModelClass) -> None:
     for node in ast.walk(function):
         if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Attribute):
+            if buffer := _unsaved_buffer(node.value):
+                code = ast.unparse(buffer)
+                found.unsaved[target.attr] = next((key for key, it in _CONTENTS.items() if re.fullmatch(it, code)), "")
             if _last_name(target.value) == "self" and (made := _made(node.value)):
                 found.parts[target.attr] = made if found.parts.get(target.attr, made) == made else "?"
             elif target.attr in ("weight", "bias") and (link := _LINK.fullmatch(ast.unparse(node))):
                 found.links[link[1]] = link[2]
         elif isinstance(node, ast.Call):
             found.has_tensors |= _last_name(node.func) in ("Parameter", "Buffer", "register_buffer")
+
+
+def _unsaved_buffer(value: ast.expr) -> ast.expr | None:
+    if isinstance(value, ast.Call) and _last_name(value.func) == "Buffer" and value.args:
+        return value.args[0] if "persistent=False" in map(ast.unparse, value.keywords) else None
+    return None
 
 
 def _made(value: ast.expr) -> str | None:

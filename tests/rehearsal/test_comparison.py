@@ -10,7 +10,7 @@ import pytest
 from support.projects import autofix, inside, write_files
 
 from autofix.past import uv
-from autofix.past.differences import differences
+from autofix.past.differences import differences, explained
 from autofix.rehearsal.stage import LIMITS, Stage
 
 SCRIPT = """
@@ -135,6 +135,18 @@ def test_a_layer_that_only_one_side_makes_anew_has_no_other_dtype(project, sandb
     text = LOADING.replace('"float32"', '"bfloat16"')
     found = differences_after(project, sandbox, text, "optimizer = ", f"{anew}\noptimizer = ")
     assert [each for each in found if "dtype" in each] == []
+
+
+def test_a_known_change_is_named_only_across_its_release():
+    seen = "Model (train.py:9) now also gets num_items_in_batch."
+    assert "set model_accepts_loss_kwargs = False" in explained(seen, {"transformers": "4.30.2"})
+    assert explained(seen, {"transformers": "4.46.3"}) == explained(seen, {"numpy": "1.23.5"}) == seen
+
+
+def test_another_optimizer_is_named(project, sandbox):
+    text = SCRIPT.replace("np.int", "int")
+    found = differences_after(project, sandbox, text, "optim.AdamW", "optim.RMSprop")
+    assert "It was torch.optim.adamw.AdamW." in found[-1]
 
 
 def differences_after(project, sandbox, text, old, new):

@@ -4,6 +4,7 @@ import ast
 import re
 from typing import NamedTuple
 
+from autofix.ml.checkpoint_files import assigned_to, looped_values
 from autofix.ml.modules import is_library_network, is_module_class
 from autofix.ml.syntax import all_arguments
 from autofix.ml.training.loops import reach
@@ -109,9 +110,12 @@ def _examine(source: ast.AST) -> _Examined:
         return [name], []
     if isinstance(source, ast.Attribute) and source.attr == "__dict__":
         return [], _attributes(source.value)
-    if isinstance(unpacked := parent(source), ast.Tuple) and unpacked.elts[0] is source:
-        parsing = assigned_value(unpacked)
-        return (["argparse.Namespace"], []) if last_name(parsing) == "parse_known_args" else ([], [])
+    unpacked = parent(source)
+    is_first = isinstance(unpacked, ast.Tuple) and unpacked.elts[0] is source
+    if unpacked and is_first and last_name(assigned_value(unpacked)) == "parse_known_args":
+        return ["argparse.Namespace"], []
+    if looped := looped_values(source):
+        return [], looped
     holder = parent(statement(source)) if isinstance(source, ast.Constant) else None
     return [holder] if isinstance(holder, ast.ClassDef) and inherits(holder, "enum.*") else [], []
 
@@ -161,12 +165,12 @@ def _attributes(instance: ast.expr) -> list[ast.AST]:
 
 
 def _appended(display: ast.AST) -> list[ast.AST]:
-    names = {last_name(target) for target in getattr(parent(display), "targets", ())}
-    calls = module_of(display).calls("append") if names else ()
+    name = last_name(assigned_to(display))
+    calls = module_of(display).calls("append") if name else ()
     return [
         call.args[0]
         for call in calls
-        if call.args and isinstance(call.func, ast.Attribute) and last_name(call.func.value) in names
+        if call.args and isinstance(call.func, ast.Attribute) and last_name(call.func.value) == name
         if display in origins(call.func.value)
     ]
 

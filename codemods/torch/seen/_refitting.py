@@ -11,7 +11,6 @@ from autofix.ml.provenance import (
     Seen,
     expressions_in,
     handed_over,
-    modules_run,
     node_at,
     objects_in,
     observed,
@@ -85,8 +84,7 @@ def _by_the_first_axis(failing: ast.stmt, run: Seen) -> Iterator[Refit]:
         return
     given, state = run.operands[0].shape, run.operands[1].shape
     # A layer that has run before was given its input the other way round then.
-    calls = (call for module in modules_run(failing) for call in module.nodes(ast.Call) if observed(call))
-    ran = {node_at(failing, value.made) for call in calls if (value := observed(call.func))}
+    ran = {node_at(failing, value.made) for call in project_calls(failing) if (value := observed(call.func))}
     if len(given) == len(state) == 3 and given[0] == state[1] != given[1]:
         for layer in objects_in(failing, "torch.nn.RNNBase"):
             if isinstance(layer, ast.Call) and layer not in ran and keywords(layer).lacks("batch_first"):

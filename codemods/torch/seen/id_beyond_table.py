@@ -34,7 +34,6 @@ from autofix.ml.provenance import (
     failing_statement,
     is_loaded,
     is_tokenizer,
-    modules_run,
     named,
     node_at,
     observed,
@@ -117,8 +116,7 @@ def _finding(overrun: Overrun, failing: ast.stmt) -> Finding:
 
 def _encodings(failing: ast.stmt) -> list[ast.Call]:
     """The one call of a tokenizer that ran, if there is no other."""
-    calls = (call for module in modules_run(failing) for call in module.nodes(ast.Call) if observed(call))
-    found = [call for call in calls if is_tokenizer(call.func)]
+    found = [call for call in project_calls(failing) if is_tokenizer(call.func)]
     return found if len(found) == 1 else []
 
 

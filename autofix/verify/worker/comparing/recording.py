@@ -121,7 +121,8 @@ class Recorder:
             self._stepping -= 1
         if before:
             descents = [gradient.dot(_head(now) - start).item() for now, start, gradient in before.values()]
-            self._steps.append({**self._step, "descent": sum(descents), "optimizer": type(optimizer).__name__})
+            kind = f"{type(optimizer).__module__}.{type(optimizer).__name__}"
+            self._steps.append({**self._step, "descent": sum(descents), "optimizer": kind})
             self._step = _empty_step()
             if len(self._steps) >= _STEPS:
                 self._attempt.reach("step")
