@@ -184,8 +184,8 @@ def _state(definition: ast.ClassDef) -> list[ast.AST]:
             m.value for m in ancestor.body if isinstance(m, ast.AnnAssign) and m.value and last_name(m.target) in fields
         ]
         for store in module.nodes_within(ancestor, ast.Attribute):
-            if class_of_self(store.value) and (value := assigned_value(store)):
-                found.append(value)
+            if isinstance(store.ctx, ast.Store) and class_of_self(store.value):
+                found.append(assigned_value(store) or store)
         if is_module_class(definition):
             found += [call for call in _building_calls(ancestor) if layer_name(call) or project_classes(call.func)]
     return found
