@@ -122,38 +122,41 @@ def _with_nested(projects: Mapping[Path, list[Path]]) -> Iterator[_Named]:
 
 
 @contextmanager
-def _scanned(
-    project: _Named,
-    options: Options,
-    settings: Settings,
-    report: Report,
-    progress: Progress,
-    **circumstances: Any,
+def _opened(
+    root: Path, options: Options, settings: Settings, progress: Progress, **circumstances: Any
 ) -> Iterator[Scanner]:
-    root, named, nested = project
-    # An installed file's imports lead through the whole environment, which is no part of the project.
-    follows_imports = root not in named and not all({"site-packages", "dist-packages"} & {*p.parts} for p in named)
     setup = setup_of(root, options, settings)._replace(**circumstances)
     cache = Cache(setup) if options.cache and setup.crash is None and not options.restore else None
+    with closing(Scanner(setup, cache, options.jobs, progress)) as scanner:
+        yield scanner
+    if cache:
+        cache.save()
+
+
+def _scan(scanner: Scanner, project: _Named, report: Report, early: Repair | None = None) -> None:
+    """`early` repairs the modules that many import before the others are read, which then need no second check."""
+    (root, named, nested), exclude = project, scanner.setup.exclude
+    # An installed file's imports lead through the whole environment, which is no part of the project.
+    follows_imports = root not in named and not all({"site-packages", "dist-packages"} & {*p.parts} for p in named)
     unlisted: dict[Path, str] = {}
-    found = discover(named, root, settings.exclude, unlisted, None if setup.crash else nested)
+    found = discover(named, root, exclude, unlisted, None if scanner.setup.crash else nested)
     report.errors += [FileProblem(shown_path(folder), reason) for folder, reason in unlisted.items()]
 
     def may_follow(path: Path) -> bool:
         return path.is_relative_to(root) and not covers(named, path)
 
-    with closing(Scanner(setup, cache, options.jobs, progress)) as scanner:
-        inputs = {path for path in found if is_input(path)}
-        scanner.scan([path for path in found if path not in inputs], may_follow if follows_imports else None)
-        if inputs:
-            scanner.scan_readers(inputs, discover([root], root, settings.exclude))
-        if scanner.left_some_out:
-            report.notices.append("Only the nearest of the imported modules were checked; name their folder for all.")
-        report.files_checked += len(scanner.checked)
-        note_versions(scanner, report)
-        yield scanner
-    if cache:
-        cache.save()
+    inputs = {path for path in found if is_input(path)}
+    code = [path for path in found if path not in inputs]
+    if early and (imported := scanner.widely_imported(code)):
+        scanner.scan(imported)
+        early.run()
+    scanner.scan(code, may_follow if follows_imports else None)
+    if inputs:
+        scanner.scan_readers(inputs, discover([root], root, exclude))
+    if scanner.left_some_out:
+        report.notices.append("Only the nearest of the imported modules were checked; name their folder for all.")
+    report.files_checked += len(scanner.checked)
+    note_versions(scanner, report)
 
 
 def _run_project(
@@ -183,9 +186,11 @@ def _run_project(
 
         check_destination(options.save_proof, verifies)
     circumstances = {"crash": crash, "is_users_python": is_users_python, "overlay": dict(drafts.overlay)}
-    with _scanned(project, options, settings, report, judge.progress, **circumstances) as scanner:
-        baseline = None if entries is None else baseline_of(entries, scanner, named, nested)
-        repair = Repair(scanner, policy, judge if verifies else None, is_wanted, baseline, drafts)
+    with _opened(root, options, settings, judge.progress, **circumstances) as scanner:
+        repair = Repair(scanner, policy, judge if verifies else None, is_wanted, drafts=drafts)
+        # A baseline, a crash and a caller's own conduct are all about the code as it stands.
+        _scan(scanner, project, report, repair if entries is None and not crash and conduct is Repair.run else None)
+        baseline = repair.baseline = None if entries is None else baseline_of(entries, scanner, named, nested)
         cases = conduct(repair)
         tidy(repair, cases)
     if options.save_proof:
@@ -219,7 +224,8 @@ def write_baseline(paths: Paths, options: Options, destination: Path, progress: 
     projects = _by_project(paths)
     report, kept, fresh = _empty_report(projects), baseline_file.read_to_replace(destination), []
     for project in _with_nested(projects):
-        with _scanned(project, options, load_settings(project.root), report, progress) as scanner:
+        with _opened(project.root, options, load_settings(project.root), progress) as scanner:
+            _scan(scanner, project, report)
             baseline, drafts = baseline_of(kept, scanner, project.paths, project.nested), Drafts()
             findings = [finding for finding, _ in scanner.findings()]
         entries = [baseline.entry(finding, drafts.original(finding.span.path)) for finding in findings]

@@ -8,12 +8,15 @@ from typing import TypeVar
 
 from autofix.engine.cache import Cache
 from autofix.engine.checking import Checked, Setup, check_file
-from autofix.engine.workers import Workers
+from autofix.engine.workers import Workers, size_of
 from autofix.errors import SourceError
 from autofix.index.parsing import check_syntax
+from autofix.index.project import KEPT_CHARACTERS
 from autofix.index.usage import used_modules
 from autofix.model import Crash, Finding
 from autofix.sources.loading import load_source
+
+_MANY_IMPORTERS = 10
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
@@ -32,12 +35,18 @@ class Scanner:
         """With `may_follow`, the modules that these use are checked too."""
         if may_follow:
             used, self.left_some_out = used_modules(self.project.files, paths, may_follow)
-            paths = [*paths, *(path for path in used if path not in self.checked)]
+            paths = [*paths, *used]
         if self.cache:
             self.cache.lend_searches(self.project.files)
-        self.checked.update(self._outcomes(paths))
+        self.checked.update(self._outcomes([path for path in paths if path not in self.checked]))
         if self.cache:
             self.cache.keep_searches(self.project.files)
+
+    def widely_imported(self, paths: Sequence[Path]) -> list[Path]:
+        """None unless there is too much code to keep parsed, so that a fix in one would have many parsed again."""
+        if sum(map(size_of, paths)) <= KEPT_CHARACTERS:
+            return []
+        return [path for path in paths if len(self.project.files.importers(path.stem)) >= _MANY_IMPORTERS]
 
     def rescan(self, overlay: Mapping[Path, bytes], changed: Iterable[Path], crash: Crash | None) -> None:
         """Check again the files that got another answer, and those that read one of `changed`."""

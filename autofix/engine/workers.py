@@ -37,7 +37,7 @@ class Workers:
 
     def perform(self, task: Callable[..., T], project: Project, setup: Setup, files: Files) -> Iterator[T]:
         """In no particular order. `project` is this process's own, in the state that `setup` describes."""
-        sizes = {path: _size(path) for path in files}
+        sizes = {path: size_of(path) for path in files}
         if not self._pool and (count := min(self._jobs, sum(sizes.values()) // _BYTES_PER_PROCESS, len(files))) > 1:
             self._pool.extend(_Worker(project, setup) for _ in range(count))
         return self._in_pool(task, setup, files, sizes) if self._pool else _here(task, project, setup, files)
@@ -112,7 +112,7 @@ class _Worker:
         self.line.close()
 
 
-def _size(path: Path) -> int:
+def size_of(path: Path) -> int:
     try:
         return os.stat(path).st_size
     except OSError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -22,7 +23,7 @@ from autofix.versions.release import Release
 from autofix.versions.targets import Target, Targets
 
 # A syntax tree, with what was found out about it, takes about 50 bytes for each character of source.
-_KEPT_CHARACTERS = 5_500_000
+KEPT_CHARACTERS = 5_500_000
 
 Restoring = Literal["online", "offline"] | None
 """Whether removed code may be copied out of old wheels, and if so whether those may be downloaded."""
@@ -40,6 +41,7 @@ class Project:
         self._at_oldest: str | None = None
         self._modules: dict[Path, Module | SourceError] = {}
         self._kept_characters = 0
+        self._times_oldest: Counter[Path] = Counter()
         self._given: dict[Question, str] = {}
         self._guesses: dict[Question, Target] = {}
         self.forget_answers()
@@ -56,12 +58,16 @@ class Project:
     def begin_file(self) -> None:
         """Make room if need be: forget all answers, and the modules that were used longest ago."""
         self.files.asked.mask = 0
-        if self._kept_characters <= _KEPT_CHARACTERS:
+        if self._kept_characters <= KEPT_CHARACTERS:
             return
         self.forget_answers()
         self.recipes.clear()
-        while self._kept_characters > _KEPT_CHARACTERS // 2:
-            if oldest := self._drop(next(iter(self._modules))):
+        while self._kept_characters > KEPT_CHARACTERS * 2 // 3:
+            path = next(iter(self._modules))
+            self._times_oldest[path] += 1
+            if self._times_oldest[path] % 2 == 0:  # It has had to be parsed again, so it gets a second chance.
+                self._modules[path] = self._modules.pop(path)
+            elif oldest := self._drop(path):
                 oldest.release()
 
     def end_file(self) -> dict[Question, str]:

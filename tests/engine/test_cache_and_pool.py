@@ -89,7 +89,7 @@ def many_projects(tmp_path_factory):
 
 @pytest.mark.parametrize("room", [10**9, 3_000], ids=["all is kept", "little is kept"])
 def test_an_outcome_and_its_key_do_not_depend_on_the_files_checked_before(room, many_projects, monkeypatch):
-    monkeypatch.setattr(project, "_KEPT_CHARACTERS", room)
+    monkeypatch.setattr(project, "KEPT_CHARACTERS", room)
     setup = Setup(many_projects, tuple(registry.all_rules()), (), {}, {}, choose_interpreter(None))
     paths = sorted(many_projects.rglob("*.py"))
     alone = {path: check_file(setup.open_project(), setup, path) for path in paths}
@@ -109,6 +109,20 @@ def test_cached_equals_uncached_in_any_order(many_projects, monkeypatch):
     )
     for _ in range(2):
         assert scan([many_projects], Options(verify=False, unsafe_fixes=True)) == uncached
+
+
+def test_a_large_project_has_its_widely_imported_modules_repaired_first(tmp_path, monkeypatch):
+    reader = "import numpy as np\nfrom shared import LIMIT\nprint(np.Inf, LIMIT.real)\n"
+    readers = {f"reader{number}.py": reader for number in range(10)}
+    write_files(tmp_path, {"shared.py": "import numpy as np\nLIMIT = np.Inf\n", **readers})
+    options = Options(verify=False, cache=False)
+    all_at_once = scan([tmp_path], options)
+    order = []
+    monkeypatch.setattr(scanner, "KEPT_CHARACTERS", 100)
+    monkeypatch.setattr(scanner, "check_file", lambda *given: order.append(given[2].name) or check_file(*given))
+    assert scan([tmp_path], options) == all_at_once
+    assert len(all_at_once.changes) == 11
+    assert order == ["shared.py"] * 2 + [*readers] * 2
 
 
 def test_a_new_caller_is_noticed_although_searches_are_kept(tmp_path, monkeypatch):

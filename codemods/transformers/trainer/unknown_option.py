@@ -15,6 +15,7 @@ Unsafe: whatever the option did is lost. Where the parser is out of sight, a ren
 import re
 from collections.abc import Iterator
 
+from autofix.ml.hub.trainers import stray_arguments
 from autofix.patterns.targets import entries_for, lost_words
 from autofix.rules import (
     Entry,
@@ -53,6 +54,8 @@ def check(module: Module) -> Iterator[Finding]:
     parsing = (module, *filter(None, map(module.project.module, imported_paths(module))))
     claimed = {it.key for each in parsing for call in parsed_objects(each) for it in keywords(call).named(*names)}
     untied = {it for options in inputs for it in entries(options).named(*names) if it.key not in claimed}
+    if not tied | untied:  # A traceback does not show which recipe the command named.
+        tied = {it for name in names for _, given in stray_arguments(module, name) for it in given.named(name)}
     for entry in sorted(tied | untied, key=lambda entry: span(entry.key)):
         if entry in untied or not lost_words(module)(entry.name):
             yield finding(
