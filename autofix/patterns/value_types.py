@@ -78,6 +78,11 @@ def _result_of(*sources: str) -> Way:
     return ()
 
 
+def _declared(node: ast.AST) -> list[Way]:
+    """An annotation of `float` admits integers too."""
+    return [() if "builtins.float" in way else tuple(way) for way in instance_classes(node)]
+
+
 class _Typing:
     """A value that is made from itself, as in a loop, has the classes that it has on entering."""
 
@@ -87,7 +92,7 @@ class _Typing:
     def of(self, node: ast.AST) -> list[Way]:
         sources = (each for each in creators(node) if not (isinstance(each, ast.Constant) and each.value is None))
         ways = list(dict.fromkeys(way for source in sources for way in self._made_by(source)))
-        if not all(ways) and (annotated := instance_classes(node)) and all(annotated):
+        if not all(ways) and (annotated := _declared(node)) and all(annotated):
             return [(*way, *_result_of(*way)) for way in annotated]
         return ways
 
@@ -95,7 +100,7 @@ class _Typing:
         if source not in self._known:
             self._known[source] = []
             ways = self._find(source)
-            created = instance_classes(source) if not all(ways) else ()
+            created = _declared(source) if not all(ways) else ()
             self._known[source] = [(*way, *_result_of(*way)) for way in created] if any(created) else ways
         return self._known[source]
 

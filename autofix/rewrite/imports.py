@@ -7,10 +7,11 @@ import sys
 from collections import defaultdict
 from collections.abc import Mapping
 
+from autofix.index.imports import imported_name
 from autofix.index.names import binding_name
 from autofix.index.reaching import bindings_at, is_bound_at
 from autofix.index.scopes import bindings_by_scope, bound_name
-from autofix.index.tree import ancestors, module_of, parent, start
+from autofix.index.tree import ancestors, last_name, module_of, parent, start, statement
 from autofix.rewrite.concrete import Outline
 from autofix.rewrite.expressions import rename
 from autofix.rewrite.items import remove_items
@@ -52,8 +53,13 @@ def _through_existing_import(place: ast.AST, dotted: str) -> str | None:
 
 
 def add_import(place: ast.AST, code: str) -> Edits:
-    """Add an import statement among the top-level imports that precede a place."""
+    """Add an import statement among the top-level imports that precede a place.
+
+    For a package that the file imports only in a function or under a guard, it goes there, and so stays optional.
+    """
     module = module_of(place)
+    if late := _late_import(place, code.split()[1].partition(".")[0]):
+        return insert_before(late, code)
     user = next(node for node in (place, *ancestors(place)) if parent(node) is module.tree)
     earlier = [member for member in module.tree.body if start(member) < start(user)]
     imports = [member for member in earlier if isinstance(member, ast.Import | ast.ImportFrom)]
@@ -67,13 +73,25 @@ def add_import(place: ast.AST, code: str) -> Edits:
     return insert_before([*earlier[has_docstring:], user][0], code)
 
 
+def _late_import(place: ast.AST, package: str) -> ast.stmt | None:
+    module = module_of(place)
+    aliases = [alias for alias in module.nodes(ast.alias) if imported_name(alias).partition(".")[0] == package]
+    if package in sys.stdlib_module_names or any(parent(statement(alias)) is module.tree for alias in aliases):
+        return None
+    for alias in aliases:
+        is_for_types = last_name(getattr(parent(statement(alias)), "test", None)) == "TYPE_CHECKING"
+        if not is_for_types and list(bindings_at(place, bound_name(alias))) == [alias]:
+            return statement(alias)
+    return None
+
+
 def move_imports(moves: Mapping[ast.alias, str | None]) -> Edits:
     """Import names of one statement from new qualified names, or drop them (None).
 
     The name that the file uses is kept, with `as` where the new one differs.
     """
-    statement = parent(next(iter(moves)))
-    assert isinstance(statement, ast.Import | ast.ImportFrom)
+    line = parent(next(iter(moves)))
+    assert isinstance(line, ast.Import | ast.ImportFrom)
     by_package: dict[str, list[str]] = defaultdict(list)
     for alias, dotted in moves.items():
         if dotted is not None:
@@ -85,16 +103,16 @@ def move_imports(moves: Mapping[ast.alias, str | None]) -> Edits:
     lines = [f"from {package} " * bool(package) + f"import {', '.join(names)}" for package, names in by_package.items()]
     if not lines:
         return remove_items(*moves)
-    if len(moves) < len(statement.names):
-        removal, addition = remove_items(*moves), insert_after(statement, "\n".join(lines))
+    if len(moves) < len(line.names):
+        removal, addition = remove_items(*moves), insert_after(line, "\n".join(lines))
         return None if removal is None or addition is None else removal + addition
     keeps_names = all(dotted and dotted.endswith(f".{alias.name}") for alias, dotted in moves.items())
-    if keeps_names and len(lines) == 1 and isinstance(statement, ast.ImportFrom):
+    if keeps_names and len(lines) == 1 and isinstance(line, ast.ImportFrom):
         from autofix.rewrite.transformers import RepointImport
 
-        outline = Outline(statement, statement.names)
+        outline = Outline(line, line.names)
         return outline.edits(outline.transformed(RepointImport(next(iter(by_package)))))
-    return replace_statement(statement, "\n".join(lines))
+    return replace_statement(line, "\n".join(lines))
 
 
 def rename_import(alias: ast.alias, name: str) -> Edits:

@@ -98,6 +98,8 @@ def _answer(module: Module, call: ast.Call) -> Answer:
         inside and inside.bases and method(inside, "reset") and method(inside, "step")
     ):
         return Answer.NO
+    if len(call.args) > (call.func.attr != "reset"):  # gym's methods take no further arguments.
+        return Answer.NO
     answer, _ = judge(_ENVIRONMENT, {"env": call.func.value})
     words = (last_name(call.func.value) or "").split("_")
     is_named_so = words[-1] == "env" and "vec" not in words and imports_library(module, "gym", "gymnasium")

@@ -11,7 +11,8 @@ from autofix.flow.classes import class_of_self
 from autofix.index.evidence import crash_error
 from autofix.index.names import qualified_name
 from autofix.index.order import always_precedes, follows_in_same_pass, loops_around
-from autofix.index.reaching import definitions, readers
+from autofix.index.reaching import bindings_at, definitions, readers
+from autofix.index.scopes import assigned_value
 from autofix.index.tree import is_within, last_name, module_of, parent, root_name, statement
 from autofix.ml.modules import layer_name
 from autofix.ml.syntax import is_store
@@ -111,7 +112,8 @@ def saved_reads(write: Write, view: View) -> list[SavedRead]:
             read = outermost_view(use.node)
             shared = next((other for other in views(read) if other.shares_memory(view)), None)
             keeper = _keeper(read, shared) if shared and not shared.is_sequence else None
-            if shared and keeper and not _is_bypassed(keeper, view) and not _is_replaced(read, write):
+            is_other = _is_replaced(read, write) or _is_renewed(read, write, view)
+            if shared and keeper and not _is_bypassed(keeper, view) and not is_other:
                 found.append(SavedRead(read, keeper, shared))
     return list({read.node: read for read in found}.values())
 
@@ -129,6 +131,22 @@ def _is_replaced(read: ast.expr, write: Write) -> bool:
         return False
     is_new = not any(new.shares_memory(old) for new in views(member.value) for old in views(read))
     return is_new and is_same_variable(member.targets[0], write.holder) and always_precedes(member, write.node)
+
+
+def _is_renewed(read: ast.expr, write: Write, view: View) -> bool:
+    """Whether a loop gives the written variable a new tensor after the read, before the write comes."""
+    loops = loops_around(write.node)
+    bindings = bindings_at(statement(write.node), write.holder.id) if isinstance(write.holder, ast.Name) else ()
+    inside = [made for made in bindings if any(is_within(made, loop) for loop in loops)]
+    value = assigned_value(inside[0]) if len(inside) == 1 else None
+    if value is None or any(each.root is not value for each in views(value)):
+        return False
+    member = statement(value)
+    if not (is_within(read, member) or follows_in_same_pass(read, member)):
+        return False
+    if always_precedes(member, write.node):
+        return view.root is value
+    return parent(member) in loops and follows_in_same_pass(write.node, read)
 
 
 def _precedes(read: ast.AST, write: ast.AST, view: View) -> bool:

@@ -105,6 +105,8 @@ def _keeps_weights(network: ast.AST, call: ast.Call) -> bool:
     """A layer keeps its weight only to pass a gradient on to its input."""
     names = [layer_name(layer.root) or "" for layer in all_layers(View(network))]
     weighted = [name for name in names if name.startswith(("Linear", "Conv", "Embedding"))]
+    if not (weighted or call.args or call.keywords):  # It only hands out a parameter.
+        return False
     is_shallow = layer_name(network) is not None and len(weighted) == 1 and not any("Norm" in name for name in names)
     return not is_shallow or (weighted != ["Embedding"] and any(map(needs_gradient, call.args)))
 
