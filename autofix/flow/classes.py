@@ -116,3 +116,13 @@ def field_names(definition: ast.ClassDef) -> list[str]:
     members = (member for ancestor in reversed(lineage(definition)) for member in ancestor.body)
     annotated = (member.target for member in members if isinstance(member, ast.AnnAssign))
     return list(dict.fromkeys(target.id for target in annotated if isinstance(target, ast.Name)))
+
+
+def comes_after_construction(store: ast.AST, read: ast.Attribute) -> bool:
+    """Whether the read is in a constructor, and the store in a method that nothing in the class calls."""
+    if getattr(enclosing_function(read), "name", "") != "__init__" or not (own := class_of_self(read.value)):
+        return False
+    name = getattr(enclosing_function(store), "name", "__")
+    if name.startswith("__") or method(own, name) is not enclosing_function(store):
+        return False
+    return not any(module_of(kind).attributes(name, within=kind) for kind in lineage(own))

@@ -37,6 +37,8 @@ def sources_of(access: ast.Attribute | ast.Subscript, entered: Calls) -> list[St
         if access.attr in conventions.LIBRARY_METHODS and _is_called_on_plain_data(access):
             return None
         earlier = _member(access.value, access.attr, entered, access)
+        if earlier and all(classes.comes_after_construction(step.node, access) for step in earlier):
+            return None
     else:
         key = constants.constant(access.slice)
         if isinstance(key, int):

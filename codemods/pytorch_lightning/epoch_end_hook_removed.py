@@ -33,10 +33,12 @@ from autofix.rules import (
     parent,
     readers,
     remove_items,
+    remove_statement,
     rename,
     returned_values,
     rule,
     span,
+    statement,
     when,
 )
 
@@ -65,7 +67,7 @@ def check(module: Module) -> Iterator[Finding]:
     for owner, library in {owner: library for _, owner, library in hooks(module, "2.0", *_STAGES)}.items():
         old = [function for name in _STAGES if (function := own_method(owner, name))]
         edits = [edit for function in old for edit in _moved(module, owner, function)]
-        edits += [rename(each, _new_name(each.attr)) for each in module.attributes(*_STAGES, within=owner)]
+        edits += [_called_anew(owner, each) for each in module.attributes(*_STAGES, within=owner)]
         if any(map(_reports, old)) and not any(_is_inherited(owner, each) for each in old):
             edits.append(insert_after(old[-1], "\n" + method_text("log_returned(self, result)", *_LOG_RETURNED)))
         yield finding(
@@ -80,6 +82,16 @@ def check(module: Module) -> Iterator[Finding]:
 
 def _new_name(old: str) -> str:
     return "summarize_" + old.removesuffix("_epoch_end")
+
+
+def _called_anew(owner: ast.ClassDef, access: ast.Attribute) -> Edits:
+    """Lightning's own hook did nothing, so a call of it is dropped."""
+    names = (access.attr, _new_name(access.attr))
+    is_inherited = any(own_method(kind, name) for kind in lineage(owner)[1:] for name in names)
+    if is_inherited or last_name(access.value) not in ("super", "LightningModule"):
+        return rename(access, names[1])
+    member = statement(access)
+    return remove_statement(member) if isinstance(member, ast.Expr) and member.value is parent(access) else None
 
 
 def _reports(function: ast.FunctionDef) -> bool:

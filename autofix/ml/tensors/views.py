@@ -107,7 +107,7 @@ def _of_attribute(access: ast.Attribute, entered: Entered) -> list[View]:
         owners = networks.classes_of(access.value, entered)
         kept = (store for owner in owners for store in classes.attribute_stores(owner, access.attr))
         kept = (store for store in kept if store not in stores and not isinstance(parent(store), ast.AugAssign))
-        held = [view for store in kept for view in bound(store)]
+        held = [view for store in kept if not classes.comes_after_construction(store, access) for view in bound(store)]
         found += held or (owners and _of_field(access, entered)) or [View(access, entered)]
     return extended(found, "name", access)
 
