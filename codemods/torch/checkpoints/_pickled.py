@@ -67,7 +67,8 @@ def pickled(value: ast.AST) -> list[Pickled]:
                 seen.add(source)
                 kinds, inner = _examine(source)
                 found += [Pickled(kind, source) for kind in kinds]
-                parts += inner
+                # What a loop gives is told too loosely to be the only sign of a fault.
+                parts += inner or (looped_values(source) if found else [])
         queue += [part for part in dict.fromkeys(parts) if part not in queue]
     return found
 
@@ -114,8 +115,6 @@ def _examine(source: ast.AST) -> _Examined:
     is_first = isinstance(unpacked, ast.Tuple) and unpacked.elts[0] is source
     if unpacked and is_first and last_name(assigned_value(unpacked)) == "parse_known_args":
         return ["argparse.Namespace"], []
-    if looped := looped_values(source):
-        return [], looped
     holder = parent(statement(source)) if isinstance(source, ast.Constant) else None
     return [holder] if isinstance(holder, ast.ClassDef) and inherits(holder, "enum.*") else [], []
 
