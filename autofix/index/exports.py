@@ -18,7 +18,9 @@ def is_exported(alias: ast.alias) -> bool:
         return True
     if any(_names_it(node.value, name) for node in module.nodes(ast.Constant) if not _is_docstring(node)):
         return True
-    others = importers(module, name, holding=[name, "import *"]) if scope_of(alias) is module.tree else []
+    if scope_of(alias) is not module.tree:
+        return False
+    others = importers(module, name, holding=[name, "import *"], required=module.path.stem)
     return others is None or any(_takes(other, module, name) for other in others)
 
 

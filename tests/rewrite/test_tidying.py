@@ -11,6 +11,7 @@ from support.projects import load_module, snapshot, write_files
 
 from autofix import Options
 from autofix.engine.run import run
+from autofix.index import files
 from autofix.sources.loading import load_source
 from autofix.tidy.steps import tidying
 
@@ -184,3 +185,12 @@ def test_the_reported_fixes_are_what_is_written_with_or_without_the_cache(tmp_pa
     (result,) = cached.findings
     assert b"import torch\nfrom torch.optim import AdamW\nfrom transformers" in cached.changes[0].after
     assert "+from torch.optim import AdamW\n+from transformers import BertModel\n" in result.fix.diff
+
+
+def test_an_orphan_goes_although_many_other_files_import_the_same_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_SMALL_PROJECT_BYTES", 0)
+    monkeypatch.setattr(files, "_MOST_BYTES_PARSED", 0)
+    script = "import numpy as np\n\nprint(np.int(2))\n"
+    write_files(tmp_path, {"train.py": script, "other.py": "import numpy as np\n\nprint(np.ones(1))\n"})
+    (change,) = run([tmp_path], Options(verify=False, cache=False)).changes
+    assert b"numpy" not in change.after
