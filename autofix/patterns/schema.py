@@ -307,7 +307,7 @@ def options_of(condition: str) -> list[ast.expr]:
     """The literals, types and words of `[not] a | b`. All but the literals come as names, as written."""
     found: list[ast.expr] = []
     for option in condition.removeprefix("not ").split(" | "):
-        if re.fullmatch(r"(?!(True|False|None)$)[A-Za-z_][\w.*]*", option):
+        if re.fullmatch(r"(?!(True|False|None)$)[A-Za-z_][\w*]*(\.[\w*]+)*", option):
             found.append(ast.Name(option))
         elif expression := re.fullmatch(r"/(.+)/", option):
             found.append(ast.Name(f"/{re.compile(expression[1]).pattern}/"))

@@ -73,3 +73,9 @@ def test_damaged_entries_are_refused_or_applied(tmp_path):
     assert 20 < len(accepted) < 380
     for text, migration in accepted[:8]:
         check_applied(text, migration, tmp_path)
+
+
+def test_a_class_in_a_condition_has_no_empty_part():
+    entry = '[sum]\nmatch = "$rows.sum()"\nreplace = "sum($rows)"\nwhere = { rows = "CLASS" }\n'
+    assert is_accepted(entry.replace("CLASS", "pandas.*Frame"))
+    assert not any(is_accepted(entry.replace("CLASS", name)) for name in ("pandas.", "pandas..DataFrame"))
