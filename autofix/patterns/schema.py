@@ -24,6 +24,8 @@ DEPRECATED = "deprecated-name"
 WORDS = ("given", "literal", "own", "positional", "indexed", "required", "unused")
 """The conditions that are neither a literal nor a type."""
 _NAME = r"[\w*?\[\]-]+(?:\.[\w*?\[\]-]+)*"
+_DOTTED = r"(?!(True|False|None)$)[A-Za-z_][\w*]*(\.[\w*]+)*"
+_MOST_DOTS = 100
 _SUBJECTS = {
     "name": (_NAME, "package.name"),
     "attribute": (rf"{_NAME}\.\w+", "package.Class.member"),
@@ -102,7 +104,7 @@ class Migration(NamedTuple):
             named = [item for item in items_of(self.replace) if isinstance(item, ast.keyword)]
             return next((item for item in named if any(map(capture_name, ast.walk(item)))), named[0]).arg
         if self.kind == "name":
-            is_name = re.fullmatch(r"(?!(True|False|None)$)[A-Za-z_][\w.*]*", self.replace)
+            is_name = re.fullmatch(_DOTTED, self.replace)
             return self.replace if is_name and not self.helper else None
         renamed = re.fullmatch(r"\$self\.(\w+)", self.replace)
         return renamed[1] if renamed else None
@@ -237,6 +239,9 @@ def _check(migration: Migration) -> None:
     shape, sample = _SUBJECTS[migration.kind]
     if not re.fullmatch(shape, migration.subject):
         raise ValueError(f"{migration.kind} must look like {sample}")
+    templates = (migration.subject, migration.match, migration.replace, migration.prologue)
+    if any(each.count(".") > _MOST_DOTS for each in templates if each):
+        raise ValueError(f"a pattern or a replacement may hold {_MOST_DOTS} dots at most")
     for release in filter(None, (migration.removed, migration.deprecated, migration.restored, migration.since)):
         Release(release)
         if migration.library is None:
@@ -307,7 +312,7 @@ def options_of(condition: str) -> list[ast.expr]:
     """The literals, types and words of `[not] a | b`. All but the literals come as names, as written."""
     found: list[ast.expr] = []
     for option in condition.removeprefix("not ").split(" | "):
-        if re.fullmatch(r"(?!(True|False|None)$)[A-Za-z_][\w*]*(\.[\w*]+)*", option):
+        if re.fullmatch(_DOTTED, option):
             found.append(ast.Name(option))
         elif expression := re.fullmatch(r"/(.+)/", option):
             found.append(ast.Name(f"/{re.compile(expression[1]).pattern}/"))

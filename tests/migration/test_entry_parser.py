@@ -3,6 +3,7 @@
 import random
 import re
 
+import pytest
 from support.examples import program_of
 from support.projects import write_files
 
@@ -75,7 +76,14 @@ def test_damaged_entries_are_refused_or_applied(tmp_path):
         check_applied(text, migration, tmp_path)
 
 
-def test_a_class_in_a_condition_has_no_empty_part():
-    entry = '[sum]\nmatch = "$rows.sum()"\nreplace = "sum($rows)"\nwhere = { rows = "CLASS" }\n'
-    assert is_accepted(entry.replace("CLASS", "pandas.*Frame"))
-    assert not any(is_accepted(entry.replace("CLASS", name)) for name in ("pandas.", "pandas..DataFrame"))
+@pytest.mark.parametrize(
+    "fields", ['match = "$rows.sum()"\nwhere = { rows = "DOTTED" }', 'name = "ours.Table"\nreplace = "DOTTED"']
+)
+def test_a_dotted_name_has_no_empty_part(fields):
+    entry = f"[title]\n{fields}\n"
+    assert is_accepted(entry.replace("DOTTED", "pandas.DataFrame"))
+    assert not any(is_accepted(entry.replace("DOTTED", name)) for name in ("pandas.", "pandas..DataFrame"))
+
+
+def test_an_endless_name_is_refused():
+    assert not is_accepted(f'[title]\nmatch = "$rows.sum()"\nreplace = "{"a." * 2000}sum($rows)"\n')
