@@ -63,7 +63,9 @@ def findings(module: Module, rule: str) -> Iterator[Finding]:
                 break
 
 
-def _probe(entry: Migration, function: ast.FunctionDef, owner: ast.ClassDef) -> Probe:
+def _probe(entry: Migration, function: ast.FunctionDef, owner: ast.ClassDef) -> Probe | None:
+    if entry.silent:  # Nothing fails, so a run without an error would be taken for a sign that there is no fault.
+        return None
     error = entry.error or rf"\b{function.name}\b|missing a required argument"
     trying = _CALLED_AS_THE_BASE.format(owner=owner.name, hook=function.name, library=entry.library)
     return probes.works(error, at=span(owner), library=entry.tested_library, trying=trying)

@@ -22,6 +22,7 @@ _MOST_ITEMS = 48
 _MOST_NUMBERS = 1 << 16
 _DEEPEST = 7
 _LONGEST_TEXT = 200
+_LOWEST_ADDRESS = 1 << 40
 _ACCIDENTS = re.compile(r"0x[0-9a-f]{6,}|tmp[a-z0-9_]{8}")
 _MACHINERY = ("logging", "threading", "_thread", "io", "_io", "tqdm", "multiprocessing", "weakref")
 _WORKER = __name__.rpartition(".running.")[0] + "."
@@ -93,12 +94,17 @@ def _is_single(value: Any) -> bool:
     return inspect.isclass(value) or inspect.isroutine(value) or type(value).__module__.startswith("numpy")
 
 
+def _is_plain_number(key: Any) -> bool:
+    """Not what `id` gives, which differs from run to run."""
+    return isinstance(key, int) and key < _LOWEST_ADDRESS
+
+
 def _steps(value: Any) -> Iterable[tuple[str, Any]]:
     """A container's size and items, and an object's class and attributes."""
     items = getattr(value, "__dict__", {}).get("data") if isinstance(value, Mapping) else None
     if isinstance(items, dict) or isinstance(value, dict):
         mapping: Any = value if isinstance(value, dict) else items
-        keys = [key for key in dict.keys(mapping) if isinstance(key, (str, int))]
+        keys = [key for key in dict.keys(mapping) if isinstance(key, str) or _is_plain_number(key)]
         listed = ", ".join(sorted(map(str, keys)))
         return [(".keys()", listed), *((f"[{key!r}]", dict.__getitem__(mapping, key)) for key in keys[:_MOST_ITEMS])]
     if isinstance(value, (set, frozenset)):
