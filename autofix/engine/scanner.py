@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from autofix.engine.cache import Cache
 from autofix.engine.checking import Checked, Setup, check_file
-from autofix.engine.workers import Workers, size_of
+from autofix.engine.workers import Workers
 from autofix.errors import SourceError
+from autofix.index.files import size_of
 from autofix.index.parsing import check_syntax
 from autofix.index.project import KEPT_CHARACTERS
 from autofix.index.usage import used_modules

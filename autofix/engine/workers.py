@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from autofix.engine.checking import Setup
 from autofix.errors import AutofixError
+from autofix.index.files import size_of
 from autofix.index.project import Project
 
 if TYPE_CHECKING:
@@ -110,13 +111,6 @@ class _Worker:
         self._process.kill()
         self._process.join()
         self.line.close()
-
-
-def size_of(path: Path) -> int:
-    try:
-        return os.stat(path).st_size
-    except OSError:
-        return 0
 
 
 def usable_cores() -> int:

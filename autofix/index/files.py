@@ -54,7 +54,7 @@ def _is_document(name: str) -> bool:
     return name.lower().endswith((".md", ".rst", "makefile", "readme", "readme.txt"))
 
 
-def _size(path: str | Path) -> int:
+def size_of(path: str | Path) -> int:
     try:
         return os.path.getsize(path)
     except OSError:
@@ -336,7 +336,7 @@ class Files:
         found, size = [], 0
         for path in self._index.users(own, words.split("\0"), holding, required):
             found.append(path)
-            size += _size(path)
+            size += size_of(path)
             if size > _MOST_BYTES_PARSED * int(factor) ** 2 and self._index.size > _SMALL_PROJECT_BYTES:
                 return _TOO_MANY
         return "\0".join(found)
@@ -359,7 +359,9 @@ class Files:
     @cached_property
     def _words_of_option_files(self) -> dict[str, set[bytes]]:
         recipes = (
-            path for path in self._everything if path.suffix in RECIPE_SUFFIXES and _size(path) <= _LARGEST_OPTION_FILE
+            path
+            for path in self._everything
+            if path.suffix in RECIPE_SUFFIXES and size_of(path) <= _LARGEST_OPTION_FILE
         )
         contents = {**self._launcher_contents, **{str(path): self._data_or_nothing(path) for path in recipes}}
         words = ((path, data.replace(b"-", b"_")) for path, data in contents.items())

@@ -183,10 +183,11 @@ def _is_guarded(module: Module, access: ast.Attribute, migration: Migration | No
     """`hasattr(self.model, "encoder")` says nothing of a lost member of `self`, unless the code knows of the change."""
     if not is_version_guarded(access):
         return False
-    if not (migration and migration.replace and text(access.value) == "self"):
+    if text(access.value) != "self":
         return True
-    is_named = any(node.value in (access.attr, migration.to or access.attr) for node in module.nodes(ast.Constant))
-    is_aware = is_named or bool(migration.to and migration.to in text(enclosing_function(access) or access))
+    successor = migration.to if migration else None
+    is_named = any(node.value in (access.attr, successor or access.attr) for node in module.nodes(ast.Constant))
+    is_aware = is_named or bool(successor and successor in text(enclosing_function(access) or access))
     return is_aware or is_version_guarded(access, by_any_object=False)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,7 +14,7 @@ from autofix.sources.differences import changed_blocks
 from autofix.sources.source import Source, split_lines
 
 _IMPORT_LINES = r"(?:[ \t]*(?:(?:from|import) .*|\w+(?: as \w+)?,|\)|)\r?\n)*"
-_COMMON_WORDS = frozenset(("from", "import", "as", "def", "class", "if", "else", "return", "self"))
+_COMMON_WORDS = frozenset((*keyword.kwlist, "self"))
 
 
 class Claim(NamedTuple):

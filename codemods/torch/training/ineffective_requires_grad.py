@@ -14,7 +14,7 @@ import ast
 from collections.abc import Iterator
 
 from autofix.ml.roles import role
-from autofix.ml.syntax import call_of, methods_called, stores
+from autofix.ml.syntax import call_of, conditions, methods_called, stores
 from autofix.ml.tensors.operations import CONVERSIONS, FACTORIES, SAME_ELEMENTS, before
 from autofix.rules import (
     Finding,
@@ -26,8 +26,10 @@ from autofix.rules import (
     creators,
     finding,
     fix,
+    follows_in_same_pass,
     imports_library,
     keywords,
+    last_name,
     may_be_same,
     module_of,
     operand,
@@ -82,8 +84,16 @@ def check(module: Module) -> Iterator[Finding]:
 def _is_module(held: ast.expr) -> bool:
     """By its type, or because the same variable is switched or listed as only a module can be."""
     calls = methods_called(module_of(held), "eval", "train", "parameters", "state_dict", within=body_of(held))
-    is_used_so = any(is_same_variable(owner, held) and may_be_same(owner, held) for _, owner in calls)
-    return role(held).proves("model") or (is_used_so and _may_be_torch(module_of(held)))
+    met = (owner for _, owner in calls if follows_in_same_pass(owner, held) or follows_in_same_pass(held, owner))
+    is_used_so = any(is_same_variable(owner, held) and may_be_same(owner, held) for owner in met)
+    is_module = role(held).proves("model") or (is_used_so and _may_be_torch(module_of(held)))
+    return is_module and not _is_tested_for_tensor(held)
+
+
+def _is_tested_for_tensor(held: ast.expr) -> bool:
+    tests = (call for test in conditions(held) for call in module_of(held).nodes_within(test, ast.Call))
+    parts = (node for call in tests if call.args and is_same_variable(call.args[0], held) for node in ast.walk(call))
+    return any(last_name(node) in ("Tensor", "Parameter", "is_tensor") for node in parts)
 
 
 def _starts_without_gradient(module: Module, tensor: ast.expr) -> bool:

@@ -24,11 +24,13 @@ and with `correct_bias=False`: torch has no such option, so a small subclass is 
 
 One difference stays, and the fix says so: torch adds `eps` after the bias correction and the removed class before it.
 Early steps are therefore larger where gradients are tiny: the first by 3.8 times at 1e-5, and by 3% at 1e-3.
+With `--restore`, a call of the class gets a small subclass that takes the old steps.
 """
 
 import ast
 from collections.abc import Iterator, Sequence
 
+from autofix.ml.syntax import call_of
 from autofix.patterns.helpers import define
 from autofix.patterns.schema import Migration
 from autofix.rules import (
@@ -67,6 +69,7 @@ _OLD_DEFAULTS = {"eps": (3, "1e-6"), "weight_decay": (4, "0.0")}
 _MESSAGE = "transformers 4.50 removed `AdamW`, and torch's own has other defaults for `weight_decay` and `eps`."
 _AS_PARTIAL = "The class is passed on here as a `partial`, and its arguments are out of sight."
 _EPS = "torch applies `eps` after the bias correction, so early steps are larger where gradients are below about 1e-3."
+_EPS_RESTORABLE = f"{_EPS} --restore keeps the old steps."
 _ERROR = r"cannot import name 'AdamW' from 'transformers|transformers\S* has no attribute '?AdamW"
 _UNCORRECTED = '''
 class AdamWWithoutCorrection(torch.optim.AdamW):
@@ -79,6 +82,21 @@ class AdamWWithoutCorrection(torch.optim.AdamW):
                     moments = {"exp_avg": torch.zeros_like(weight), "exp_avg_sq": torch.zeros_like(weight)}
                     self.state[weight].update(moments, step=torch.tensor(1e7))
         return super().step(closure)
+'''
+_OLD_EPS = '''
+class AdamWAsInTransformers(torch.optim.AdamW):
+    """The class that transformers had added `eps` before the bias correction, which damps the early steps."""
+
+    def step(self, closure=None):
+        stated = [group["eps"] for group in self.param_groups]
+        for group in self.param_groups:
+            taken = max((float(self.state.get(weight, {}).get("step", 0)) for weight in group["params"]), default=0)
+            group["eps"] /= (1 - group["betas"][1] ** (taken + 1)) ** 0.5
+        try:
+            return super().step(closure)
+        finally:
+            for group, eps in zip(self.param_groups, stated):
+                group["eps"] = eps
 '''
 
 
@@ -98,13 +116,14 @@ def check(module: Module) -> Iterator[Finding]:
         if isinstance(use, ast.Attribute) or (not aliases and not is_named(use, "torch.optim.AdamW")):
             code, import_edits = reference(use, "torch.optim.AdamW")
             swap = _with_old_defaults(use, code) if _is_chosen(use) else replace(use, code)
-            yield _finding(use, [use], [] if _is_uncorrected(use) else [swap, import_edits])
+            yield _finding(use, [use], [] if _subclass_for(use) else [swap, import_edits])
 
 
-def _is_uncorrected(use: ast.expr) -> bool:
-    call = parent(use)
-    given = keywords(call).values("correct_bias") if isinstance(call, ast.Call) and call.func is use else []
-    return [constant(each) for each in given] == [False]
+def _subclass_for(use: ast.expr) -> str | None:
+    call = call_of(use)
+    if call and [constant(each) for each in keywords(call).values("correct_bias")] == [False]:
+        return _UNCORRECTED
+    return _OLD_EPS if call and module_of(use).project.restoring else None
 
 
 def _is_chosen(use: ast.expr) -> bool:
@@ -157,9 +176,10 @@ def _finding(place: ast.AST, uses: Sequence[ast.expr], edits: list[Edits]) -> Fi
         ]
         if missing and not given.complete:
             risk = "Some arguments come through `**`, so torch's weight decay of 0.01 applies unless they set one."
-        if _is_uncorrected(use):
-            name, definition = define(use, Migration("AdamW", None, "name", _REMOVED, "", helper=_UNCORRECTED))
+        if subclass := _subclass_for(use):
+            name, definition = define(use, Migration("AdamW", None, "name", _REMOVED, "", helper=subclass))
             edits += [replace(use, name), *definition]
+        if subclass == _UNCORRECTED:
             risk = "torch cannot switch bias correction off, so a subclass does it through the optimizer's state."
         elif any(constant(value) is not True for value in (*call.args[5:6], *given.values("correct_bias"))):
             risk = "torch cannot switch bias correction off, so the early updates will have another size."
@@ -179,6 +199,7 @@ def _finding(place: ast.AST, uses: Sequence[ast.expr], edits: list[Edits]) -> Fi
             spans=numbered("use", uses),
             count=len(uses),
         )
+    plain = [use for use in uses if not _subclass_for(use)]
     summary = "Use `torch.optim.AdamW` with the old defaults." if uses else "Drop the unused import."
     return finding(
         place,
@@ -187,7 +208,7 @@ def _finding(place: ast.AST, uses: Sequence[ast.expr], edits: list[Edits]) -> Fi
             summary,
             *edits,
             risk=risk,
-            note=None if all(map(_is_uncorrected, uses)) else _EPS,
+            note=(_EPS_RESTORABLE if all(map(call_of, plain)) else _EPS) if plain else None,
             needs={"transformers": "0"},
         ),
         related=related,
