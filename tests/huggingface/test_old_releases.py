@@ -14,6 +14,9 @@ from autofix_codemods.transformers.models import removed_lm_head_auto_class
 from autofix_codemods.trl._trl_defaults import HISTORY, Era, defaults_during
 from support.wheels import unpacked_wheel
 
+from autofix import Options
+from autofix.engine.run import run
+
 OLD_TRANSFORMERS = (
     "transformers==4.49.0",
     "tokenizers==0.21.1",
@@ -30,9 +33,22 @@ MEANING_OF_NONE = {"bf16": True, "top_k": 0}
 TRL_RELEASES = "0.11.4 0.12.2 0.13.0 0.14.0 0.17.0 0.18.2 0.19.1 0.20.0 0.21.0 0.22.0 0.28.0 0.29.0 1.9.2 1.10.0"
 
 
-def behaviour(folder, *arguments, wheels=()):
+STEPS = """
+import torch
+from transformers import AdamW
+
+weight = torch.nn.Parameter(torch.zeros(3, dtype=torch.float64))
+optimizer = AdamW([{"params": [weight], "betas": (0.8, 0.99)}, {"params": []}], lr=0.1)
+for step in range(6):
+    weight.grad = torch.tensor([1.0, 1e-4, 1e-6], dtype=torch.float64) * (step - 2.5)
+    optimizer.step()
+print([*weight.tolist(), optimizer.param_groups[0]["eps"]])
+"""
+
+
+def behaviour(folder, *arguments, wheels=(), script="old_behaviour.py"):
     path = os.pathsep.join(str(unpacked_wheel(wheel)) for wheel in wheels)
-    command = [sys.executable, Path(__file__).with_name("old_behaviour.py"), *arguments]
+    command = [sys.executable, Path(__file__).parent / script, *arguments]
     done = subprocess.run(command, cwd=folder, env={**os.environ, "PYTHONPATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])
@@ -44,6 +60,15 @@ def test_the_oracles_behave_as_the_old_transformers(tmp_path_factory):
     ratios = [new / was for new, was in zip(restored.pop("first steps"), old.pop("first steps"), strict=True)]
     assert restored == old
     assert ratios == pytest.approx([1, 1.03, 3.8], rel=0.01), "the figures in removed-adamw's documentation"
+
+
+def test_a_restored_adamw_takes_the_old_steps(tmp_path):
+    script = tmp_path / "steps.py"
+    script.write_text(STEPS)
+    old = behaviour(tmp_path, wheels=OLD_TRANSFORMERS, script=script)
+    report = run([script], Options(restore=True, offline=True), write=True)
+    assert [(found.fix.safety, found.fix.note) for found in report.findings] == [("safe", None)]
+    assert behaviour(tmp_path, script=script) == pytest.approx(old, rel=1e-9)
 
 
 def test_the_recorded_lm_heads_are_the_old_mapping():

@@ -62,7 +62,9 @@ def spelling(load: ast.Call, need: Pickled) -> tuple[list[str], Edits]:
         core = f"{np}.{'_core' if has_reached(load, 'numpy', '2.0') else 'core'}.multiarray"
         dtypes = f"*(type({np}.dtype(code)) for code in {quoted(load, _NUMERIC_TYPE_CODES)})"
         return [f"{core}.scalar", f"{core}._reconstruct", f"{np}.ndarray", f"{np}.dtype", dtypes], imports
-    if kind == DEFAULTDICT:  # torch fills only plain dicts, whatever is allowed
+    if need.as_dict:  # torch fills only plain dicts, whatever is allowed
+        return [f"(dict, {quoted(load, kind)})"], []
+    if kind == DEFAULTDICT:
         return [f"(lambda *factory: {{}}, {quoted(load, kind)})", "int", "float", "list", "dict"], []
     if kind.startswith("builtins."):
         return [kind.rpartition(".")[2]], []

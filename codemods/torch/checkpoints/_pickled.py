@@ -55,6 +55,7 @@ class Pickled(NamedTuple):
 
     kind: str | ast.ClassDef | ast.Name | None
     node: ast.AST
+    as_dict: bool = False
 
 
 def pickled(value: ast.AST) -> list[Pickled]:
