@@ -10,7 +10,7 @@ becomes `env.reset(seed=1)`.
 
 Safe where the environment is seen to come from gym or Gymnasium. Unsafe where only its name says so, where the code
 reads `TimeLimit.truncated`, and where the project's own wrapper or registered environment may get the call. Those with
-a `step` of their own are left alone, as are the vector environments of other libraries. The same seed gives other
+a `step` and a `reset` of their own are left alone, as are the vector environments of other libraries. The same seed gives other
 episodes than it did.
 """
 
@@ -73,6 +73,8 @@ def check(module: Module) -> Iterator[Finding]:
         risk = "The `reset` of your own wrapper must then take the seed and pass it on."
     if any("entry_point" in module.project.text_of(path) for path in module.project.files.importers("register")):
         risk = "The project registers environments of its own, which must then follow the new protocol too."
+    if any(method(inside, "step") for call in steps if (inside := enclosing(call, ast.ClassDef)) and inside.bases):
+        risk = "The class's own `step` must then give five values too."
     if "TimeLimit.truncated" in module.source.text:
         risk = "`TimeLimit.truncated` is no longer among the step's information."
     yield finding(
