@@ -10,8 +10,8 @@ becomes `env.reset(seed=1)`.
 
 Safe where the environment is seen to come from gym or Gymnasium. Unsafe where only its name says so, where the code
 reads `TimeLimit.truncated`, and where the project's own wrapper or registered environment may get the call. Those with
-a `step` and a `reset` of their own are left alone, as are the vector environments of other libraries. The same seed gives other
-episodes than it did.
+a `step` and a `reset` of their own are left alone, as are the vector environments of other libraries. The same seed
+gives other episodes than it did.
 """
 
 import ast

@@ -9,9 +9,10 @@ set gets the old default: `model.generation_config.num_beams or 1`.
 
 ## Fix
 
-Safe for assignments, unless another file may read them back. Unsafe for a read of the checkpoint's value, since its
-`generation_config.json` may state another than its config did. An option that is set on a config before the model is
-made is set on the model afterwards, which is unsafe too.
+Safe for assignments, unless another file may read them back, the model makes them itself, or the option needs sampling
+or beams that the file does not set. Unsafe for a read of the checkpoint's value, since its `generation_config.json` may
+state another than its config did. An option that is set on a config before the model is made is set on the model
+afterwards, which is unsafe too.
 """
 
 import ast
@@ -32,7 +33,6 @@ from autofix.rules import (
     assigned_value,
     base_names,
     block,
-    class_member,
     class_of_self,
     constant,
     crashed_at,
@@ -78,6 +78,11 @@ _OLD_DEFAULTS = {
     "forced_bos_token_id": "None",
 }
 _MAY_BE_ZERO = ("top_k", "length_penalty")
+# Without the other option, a `generation_config` that has one of these refuses to be saved.
+_NEEDS = {
+    **dict.fromkeys(("temperature", "top_k", "top_p"), "do_sample"),
+    **dict.fromkeys(("early_stopping", "length_penalty", "num_return_sequences"), "num_beams"),
+}
 _GENERATES = r"ForCausalLM$|Seq2Seq(LM)?$|ForConditionalGeneration$|LMHead(Model)?$|EncoderDecoderModel$|TextToText$"
 _LOST = rf"Config' object has no attribute '({'|'.join(_OLD_DEFAULTS)})'"
 _REFUSED = r"pretrained model configuration to control generation|generation parameters are set in the model"
@@ -106,7 +111,7 @@ def _clears(store: ast.Attribute) -> bool:
 
 def _is_own_field(module: Module, name: str) -> bool:
     kinds = (kind for other in nearby_modules(module, "Config)") for kind in other.nodes(ast.ClassDef))
-    return any(inherits(kind, "transformers.*Config") and class_member(kind, name) for kind in kinds)
+    return any(inherits(kind, "transformers.*Config") and name in text(kind) for kind in kinds)
 
 
 def _model_of(access: ast.Attribute) -> ast.expr | None:
@@ -174,6 +179,10 @@ def _assignments(module: Module, stores: list[ast.Attribute], accesses: list[ast
         risk, probe = "It then also overrides the checkpoint's `generation_config.json`.", None
     else:
         return
+    if name in _NEEDS and not any(map(is_store, module.attributes(_NEEDS[name]))):
+        risk = f"A model with `{name}` is saved only if `{_NEEDS[name]}` is set too."
+    if model and class_of_self(model):
+        risk = "`from_pretrained` replaces the `generation_config` that the constructor has filled."
     if _elsewhere(module, name):
         risk = f"Another file uses `config.{name}`, and may need the same change."
     yield finding(
