@@ -9,6 +9,8 @@ from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 Sights = Mapping[str, Mapping[str, Any]]
 
 _LONGEST_VALUE = 40
+# A trainer rounds these, so two runs of the same code may agree on one by chance.
+_TIMED = re.compile(r"_(runtime|per_second|preparation_time)\b")
 
 
 class Difference(NamedTuple):
@@ -61,7 +63,7 @@ class Comparison:
 
     def _counts(self, name: str, path: str) -> bool:
         is_meant = not name.startswith("shown") and any(each.search(path) for each in self._changing)
-        return not is_meant and (name, path) not in self._passed_over
+        return not is_meant and not _TIMED.search(path) and (name, path) not in self._passed_over
 
     def _pairs(self, other: Sights) -> Iterator[tuple[str, str, Any, Any]]:
         for name, sight in self._reference.items():
