@@ -93,10 +93,10 @@ def _flag(old: OldCall, name: str, default: bool) -> object:
 
 
 def _norm(old: OldCall) -> list[str]:
-    normalized = _flag(old, "normalized", False)
-    if isinstance(normalized, bool):
-        return ['norm="ortho"'] if normalized else []
-    return [f'norm="ortho" if {operand(old.given["normalized"], "|")} else None']
+    normalized = old.given.get("normalized")
+    if normalized is None or isinstance(normalized, ast.Constant):
+        return ['norm="ortho"'] if normalized and normalized.value else []
+    return [f'norm="ortho" if {operand(normalized, "|")} else None']
 
 
 def _as_complex(old: OldCall, torch: str) -> str:

@@ -26,7 +26,7 @@ import ast
 from collections.abc import Iterator
 
 from autofix.ml.roles import named_role
-from autofix.ml.syntax import all_arguments, always_runs, innermost_loop, reads_in, receiver
+from autofix.ml.syntax import all_arguments, always_runs, innermost_loop, methods_called, reads_in, receiver
 from autofix.rules import (
     Finding,
     Module,
@@ -38,6 +38,7 @@ from autofix.rules import (
     fix,
     is_within,
     last_name,
+    module_of,
     origin,
     own_nodes,
     probes,
@@ -72,6 +73,8 @@ _NUMBERS = ("item", "detach", "size", "len")
 def check(module: Module) -> Iterator[Finding]:
     for place, total, added, result in _accumulations(module):
         if not (loop := innermost_loop(place)) or isinstance(added, ast.Constant) or last_name(added) in _NUMBERS:
+            continue
+        if isinstance(total, ast.Name) and _is_within_one_step(total, loop):
             continue
         if isinstance(total, ast.Name):
             if _starts_empty(total, loop) and _is_attached(added, loop) and _is_only_logged(result, place, added, loop):
@@ -111,6 +114,16 @@ def _starts_empty(total: ast.Name, loop: ast.AST) -> bool:
         return False
     first = [assigned_value(made) or origin(made) for made in definitions(total) if not is_within(made, loop)]
     return bool(first) and all(map(_is_empty, first))
+
+
+def _is_within_one_step(total: ast.Name, loop: ast.stmt) -> bool:
+    """A sum over the micro-batches of one optimiser step stays small."""
+    outer = innermost_loop(loop)
+    if outer is None or not all(is_within(made, outer) for made in definitions(total)):
+        return False
+    steps = methods_called(module_of(loop), "step", within=outer)
+    own = [call for call, holder in steps if named_role(holder) == "optimiser"]
+    return bool(own) and all(innermost_loop(call) is outer for call in own) and bool(backward_calls(loop))
 
 
 def _is_empty(value: ast.AST | None) -> bool:

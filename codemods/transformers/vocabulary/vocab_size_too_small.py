@@ -23,7 +23,8 @@ config = GPT2Config(vocab_size=len(tokenizer))
 
 Safe. The size is changed where it is decided, along with an output layer or a reshape that repeats it. A tokenizer that
 is loaded later is moved up if nothing stands in the way; where it is out of reach, as in a recipe, its size is written
-as a number. A model that loads saved weights is only reported, since those have the old shape.
+as a number. A model that loads saved weights is only reported, since those have the old shape. A resize to a
+stated number is unsafe to change where the tokenizer's name is a variable.
 """
 
 import ast
@@ -32,6 +33,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from autofix.ml.hub.added_tokens import additions, exact_size, least_size
+from autofix.ml.hub.checkpoints import checkpoint_argument
 from autofix.ml.hub.embeddings import Embedding, embeddings_in
 from autofix.ml.hub.model_inputs import inputs_of, ways_to
 from autofix.ml.hub.models import Model, models_in, resizes, vocab_size
@@ -62,6 +64,7 @@ from ._resizing import new_size
 from ._vocabulary_edits import Change, companions, reshapes, resized, size_given
 
 _NOTE = "The embedding and any output layer grow, so weights saved at the old size will not load."
+_MEANT_FOR_ANOTHER = "The number may be meant for a tokenizer that is chosen when the script is started."
 
 
 @rule(group="vocab-size", words=MODEL_WORDS, errors=ID_ERRORS, vague_errors=VAGUE_ID_ERRORS)
@@ -82,7 +85,11 @@ def _of_model(model: Model) -> Iterator[Finding]:
                 for source in sources:
                     change = resized(source, written, load, built)
                     is_saved = not later and (model.pretrained or _loads_weights(built))
-                    yield _finding(source, load, built, is_saved, change, reshapes(source, built))
+                    found = _finding(source, load, built, is_saved, change, reshapes(source, built))
+                    is_chosen = not isinstance(checkpoint_argument(load), ast.Constant)
+                    if found.fix and later and isinstance(written, ast.Constant) and is_chosen:
+                        found = found._replace(fix=found.fix._replace(risk=_MEANT_FOR_ANOTHER))
+                    yield found
     elif rows and model.config and not model.pretrained:
         # Some checkpoints lack their own tokenizer's last id. Added tokens are another rule's matter.
         loads, room = tokenizers_feeding(model), rows + bool(model.checkpoint)
@@ -101,7 +108,8 @@ def _of_layer(layer: Embedding) -> Iterator[Finding]:
         sources = known_sources(written, (*way, *layer.constructors), built)
         if not sources or not is_for_tokens(layer, written, integer(sources[0])):
             continue
-        load = too_large(sources, tokenizers_behind(inputs_of(layer.lookups(way)), layer.instances(way)))
+        unshifted = [step for step in inputs_of(layer.lookups(way)) if not isinstance(step[0], ast.BinOp)]
+        load = too_large(sources, tokenizers_behind(unshifted, layer.instances(way)))
         if load and not method_calls(built, "resize_token_embeddings"):
             for source in sources:
                 others = companions(layer, sources, source, load), reshapes(source, layer.creation, built)
