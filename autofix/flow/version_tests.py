@@ -92,10 +92,11 @@ def _called(call: ast.Call, least: Test) -> Test:
     if dotted == "builtins.getattr" and call.args[1:] and constants.string(call.args[1]) in _VERSION_MEMBERS:
         return Test.LIBRARY
     if dotted == "builtins.getattr" and len(call.args) == 3:
-        # On an object, this is the usual way to read an option.
         if _is_from_a_library(call.args[0]):
             return Test.LIBRARY
-        return Test.OTHER if least > Test.OBJECT else min(_probed(call.args[0]), Test.OBJECT)
+        # On an object, this is the usual way to read an option. Only a default of None may ask whether it is there.
+        reads_option = least > Test.OBJECT or constants.constant(call.args[2]) is not None
+        return Test.OTHER if reads_option else min(_probed(call.args[0]), Test.OBJECT)
     return _probed(call.args[0]) if dotted in _PROBES and call.args else Test.OTHER
 
 

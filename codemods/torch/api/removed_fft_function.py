@@ -55,8 +55,8 @@ def check(module: Module) -> Iterator[Finding]:
     for old in old_calls(module, _SIGNATURES) if has_reached(module, "torch", "1.8") else ():
         message = f"The function `torch.{old.name}` was removed in PyTorch 1.8"
         dimensions = integer(old.given.get("signal_ndim"))
-        one_sided = old.name.endswith("rfft") and _flag(old, "onesided", True)
-        if dimensions not in (1, 2, 3) or "input" not in old.given or not isinstance(one_sided, bool):
+        one_sided = old.name.endswith("rfft") and _is_one_sided(old)
+        if dimensions not in (1, 2, 3) or "input" not in old.given or one_sided is None:
             advice = "use the `torch.fft` module over the last `signal_ndim` dimensions, with complex tensors"
             yield finding(old.call, f"{message}: {advice}.")
             continue
@@ -87,9 +87,9 @@ def _operands(old: OldCall, dimensions: int) -> list[tuple[ast.AST | None, str]]
     return [(old.given["input"], f"torch.ones({shape})"), (old.given.get("signal_sizes"), str(sizes))]
 
 
-def _flag(old: OldCall, name: str, default: bool) -> object:
-    value = constant(old.given[name]) if name in old.given else default
-    return bool(value) if isinstance(value, int) else value
+def _is_one_sided(old: OldCall) -> bool | None:
+    value = constant(old.given["onesided"]) if "onesided" in old.given else True
+    return bool(value) if isinstance(value, int) else None
 
 
 def _norm(old: OldCall) -> list[str]:

@@ -74,10 +74,9 @@ def check(module: Module) -> Iterator[Finding]:
     for place, total, added, result in _accumulations(module):
         if not (loop := innermost_loop(place)) or isinstance(added, ast.Constant) or last_name(added) in _NUMBERS:
             continue
-        if isinstance(total, ast.Name) and _is_within_one_step(total, loop):
-            continue
         if isinstance(total, ast.Name):
-            if _starts_empty(total, loop) and _is_attached(added, loop) and _is_only_logged(result, place, added, loop):
+            grows = _starts_empty(total, loop) and not _is_within_one_step(total, loop)
+            if grows and _is_attached(added, loop) and _is_only_logged(result, place, added, loop):
                 yield _finding(place, total.id, added)
         elif _is_attached(added, loop) and _is_backward_every_pass(added, loop) and not is_differentiated(total):
             yield _finding(place, text(total), added)

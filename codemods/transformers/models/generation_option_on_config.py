@@ -91,10 +91,10 @@ _REFUSERS = ("generate", "save_pretrained", "push_to_hub")
 
 @rule(group="transformers-api", trigger=when.names(*_OLD_DEFAULTS) & when.names("config"), errors=(_LOST, _REFUSED))
 def check(module: Module) -> Iterator[Finding]:
-    for name in _OLD_DEFAULTS:
-        accesses = [access for access in module.attributes(name) if last_name(access.value) == "config"]
-        if not accesses or is_library_code(module) or not has_reached(module, "transformers", "5.0"):
-            continue
+    used = {name: accesses for name in _OLD_DEFAULTS if (accesses := _accesses(module, name))}
+    if not used or is_library_code(module) or not has_reached(module, "transformers", "5.0"):
+        return
+    for name, accesses in used.items():
         if any(map(is_version_guarded, accesses)) or _is_own_field(module, name):
             continue
         stores = [access for access in accesses if is_store(access) and not _clears(access)]
@@ -102,6 +102,10 @@ def check(module: Module) -> Iterator[Finding]:
             yield from _reads(module, name, accesses)
         elif module.calls(*_REFUSERS) or trainers_made(module):
             yield from _assignments(module, stores, accesses)
+
+
+def _accesses(module: Module, name: str) -> list[ast.Attribute]:
+    return [access for access in module.attributes(name) if last_name(access.value) == "config"]
 
 
 def _clears(store: ast.Attribute) -> bool:
@@ -139,7 +143,7 @@ def _makes_generator(call: ast.Call) -> bool:
 
 def _elsewhere(module: Module, name: str) -> list[ast.Attribute]:
     others = (other for other in nearby_modules(module, f"config.{name}") if other is not module)
-    return [access for other in others for access in other.attributes(name) if last_name(access.value) == "config"]
+    return [access for other in others for access in _accesses(other, name)]
 
 
 def _reads(module: Module, name: str, accesses: list[ast.Attribute]) -> Iterator[Finding]:
