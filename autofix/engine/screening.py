@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache
 
 from autofix.index.document import memoised
-from autofix.index.imports import top_level_imports
+from autofix.index.imports import packages_in_reach
 from autofix.index.libraries import has_reached
 from autofix.index.module import Module
 from autofix.index.names import qualified_name
@@ -38,7 +38,7 @@ def _test_of(trigger: Trigger) -> Test:
     plain: dict[str, Test] = {
         "names": lambda module: not wanted.isdisjoint(module.identifiers),
         "words": lambda module: not wanted.isdisjoint(module.summary.words),
-        "imports": lambda module: not wanted.isdisjoint(top_level_imports(module)),
+        "imports": lambda module: not wanted.isdisjoint(packages_in_reach(module)),
         "subclass": lambda module: not _origins_of_bases(module) <= {"builtins", *wanted},
         "reached": lambda module: has_reached(module, *parts),
         "crashed": lambda module: module.project.crash is not None,

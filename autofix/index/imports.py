@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 from autofix.index.document import memoised
@@ -147,8 +147,19 @@ def imported_paths(module: Module) -> list[Path]:
 
 
 def imports_library(module: Module, *libraries: str) -> bool:
-    """Whether the module itself imports from one of these top-level packages."""
-    return not top_level_imports(module).isdisjoint(libraries)
+    """Whether the module imports from one of these top-level packages, itself or by `from own_module import *`."""
+    return not packages_in_reach(module).isdisjoint(libraries)
+
+
+def packages_in_reach(module: Module) -> Set[str]:
+    is_plain = 0 < len(star_imports(module)) <= _MOST_STAR_IMPORTS and module.path.stem != "__init__"
+    return _with_starred(module) if is_plain else top_level_imports(module)
+
+
+@memoised(frozenset())
+def _with_starred(module: Module) -> frozenset[str]:
+    origins = (_load(module, _locate(module, line.module or "", line.level)) for line in star_imports(module))
+    return frozenset(top_level_imports(module)).union(*(packages_in_reach(origin) for origin in origins if origin))
 
 
 def top_level_imports(module: Module) -> set[str]:

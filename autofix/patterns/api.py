@@ -109,6 +109,15 @@ class Api:
             return next((home for home, releases in _resolve(at[0], dotted).homes if releases & at[1]), None)
         return None
 
+    def left_out_of_star(self, dotted: str) -> Milestone | None:
+        """The release from which `from module import *` lacks a name that the module still has."""
+        module, _, name = dotted.rpartition(".")
+        if not (at := self._at(dotted)) or not self.exists(dotted):
+            return None
+        table, bit = at
+        present = _resolve(table, dotted).present
+        return _removal(table, present & (~table.having(module, "!") | table.having(module, f"!{name}")), 0, bit)
+
     def is_module(self, dotted: str) -> bool:
         """Whether the name is a module, or was one when it last existed."""
         return self._last_has(dotted, "/")
@@ -186,7 +195,7 @@ class Api:
             return None
         through_package = trail[0] != dotted and trail[0].startswith(dotted.rpartition(".")[0] + ".")
         is_remote = "._" in home.rpartition(".")[0] or library_of(home) != library_of(dotted)
-        return self._shortest(table, home) if through_package or is_remote else home
+        return self._shortest(table, home) if "." in home and (through_package or is_remote) else home
 
     def _trail(self, table: Table, bit: int, dotted: str) -> Iterator[str]:
         """Each place that a name's definition went to, up to one that exists or lies in another library."""

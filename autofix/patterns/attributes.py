@@ -212,10 +212,10 @@ def _by_entries(module: Module, access: ast.Attribute) -> tuple[Receiver, str | 
         is_sure = len(fitting) == len(ways) or crashed_at(access)
         kind = fitting[0][0].rpartition(".")[2]
         return Receiver(fitting[0]), None if is_sure else f"`{text(access.value)}` is not a `{kind}` on every path."
-    for entry in entries if not all(ways) else ():
-        refusal = f"'{entry.owner.rpartition('.')[2]}' object has no attribute '{entry.name}'"
-        is_shown = crashed_at(access) and refusal in str(crash_error(access))
-        is_named_so = re.search(entry.named or "", text(access.value).lower())
+    for entry in entries:
+        refusal = rf"\b{re.escape(entry.owner.rpartition('.')[2])}(' object)? has no attribute '?{entry.name}\b"
+        is_shown = crashed_at(access) and re.search(refusal, str(crash_error(access)))
+        is_named_so = not all(ways) and re.search(entry.named or "", text(access.value).lower())
         if is_shown or (entry.distinctive and is_named_so and imports_library(module, library_of(entry.owner))):
             return Receiver((entry.owner,)), None
     return Receiver(), None

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import ast
-import builtins
 from typing import NamedTuple
 
-from autofix.patterns.api import library_of
 from autofix.patterns.gone import Gone, gone
 from autofix.patterns.helpers import define
 from autofix.patterns.replacements import Rewriting, filled, rewriting, spelt_out
 from autofix.patterns.restoring.last_resort import copying, or_restored
 from autofix.patterns.signatures import UNCHANGED, Adaptation, adapt
-from autofix.patterns.table import LIBRARIES
-from autofix.patterns.targets import api_for, is_package, needs_of, sentences
+from autofix.patterns.targets import is_package, needs_of, sentences
 from autofix.rules import (
     Edits,
     Fix,
@@ -39,17 +36,6 @@ class Use(NamedTuple):
     fix: Fix | None
     fitted: Adaptation = UNCHANGED
     rewritten: Rewriting | None = None
-
-
-def came_by_star(module: Module, use: ast.Name, package: str) -> bool:
-    """Whether a name that nothing else binds is one that the package had, and has lost."""
-    if not isinstance(use.ctx, ast.Load) or use.id.startswith("_") or hasattr(builtins, use.id):
-        return False
-    dotted = f"{package}.{use.id}"
-    lost = gone(module, dotted)
-    was_there = lost and (lost.entry or (library_of(package) in LIBRARIES and api_for(module).last_definition(dotted)))
-    is_ever_bound = definitions(use) or any(isinstance(other.ctx, ast.Store) for other in module.names(use.id))
-    return bool(was_there) and not is_ever_bound
 
 
 def first_gone(module: Module, use: ast.Name, dotted: str) -> tuple[ast.expr, Gone | None]:

@@ -9,10 +9,11 @@ from autofix.index.exports import is_exported
 from autofix.patterns.gone import Gone, gone
 from autofix.patterns.helpers import Import
 from autofix.patterns.import_edits import is_unused, mend_dotted_import, mend_import, without_calls
-from autofix.patterns.name_uses import Use, came_by_star, first_gone, mended_use, summary_of
+from autofix.patterns.name_uses import Use, first_gone, mended_use, summary_of
 from autofix.patterns.probing import Replaced, with_meaning, with_same_meaning
 from autofix.patterns.restoring.last_resort import copying, or_restored
 from autofix.patterns.signatures import UNCHANGED, Adaptation, adapt, combined, unseen_calls
+from autofix.patterns.stars import came_by_star, giver_of, library_stars, unbound_names
 from autofix.patterns.targets import is_package, is_watched, sentences
 from autofix.rules import (
     Edits,
@@ -55,8 +56,8 @@ def findings(module: Module) -> Iterator[Finding]:
             if lost:
                 missing[alias] = lost
             is_left = lost and alias not in rewritten and is_package(module, dotted) and not lost.to
-            if not lost or _is_dotted(alias) or is_left:
-                roots.setdefault(bound_name(alias), set()).add(imported_name(alias).removesuffix(".*"))
+            if alias.name != "*" and (not lost or _is_dotted(alias) or is_left):
+                roots.setdefault(bound_name(alias), set()).add(imported_name(alias))
         missing = {alias: lost for alias, lost in missing.items() if not lost.dedicated}
         if missing and not is_version_guarded(line) and not _is_for_type_checkers(line):
             yield from _import_findings(line, missing, rewritten)
@@ -231,14 +232,14 @@ def _import_probe(line: Import, lost: Gone) -> Probe:
 
 
 def _use_findings(module: Module, roots: dict[str, set[str]]) -> Iterator[Finding]:
-    starred = roots.pop("*", set())
     uses = [(use, dotted) for local, names in roots.items() for use in module.names(local) for dotted in names]
-    if len(starred) == 1 == sum(alias.name == "*" for alias in module.nodes(ast.alias)):
-        (package,) = starred
-        uses += [(use, f"{package}.{use.id}") for use in module.nodes(ast.Name) if came_by_star(module, use, package)]
+    starred = {use: giver_of(module, use.id) for use in unbound_names(module)} if library_stars(module) else {}
+    uses += [(use, f"{package}.{use.id}") for use, package in starred.items() if package]
     for use, dotted in uses:
         node, lost = first_gone(module, use, dotted)
-        if lost is None or lost.dedicated or qualified_name(node) != lost.dotted or _is_restored(module, node):
+        if lost is None or lost.dedicated or _is_restored(module, node):
+            continue
+        if use not in starred and qualified_name(node) != lost.dotted:
             continue
         if not is_version_guarded(node) and not _is_for_type_checkers(node):
             yield _use_finding(mended_use(node, lost))

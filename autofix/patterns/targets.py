@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from functools import cache
 
-from autofix.index.imports import is_projects_own, module_name, top_level_imports
+from autofix.index.imports import is_projects_own, module_name, packages_in_reach, top_level_imports
 from autofix.patterns import catalogue
 from autofix.patterns.api import Api, Milestone, Release, library_of
 from autofix.patterns.schema import Migration
@@ -63,7 +63,7 @@ def _copied_libraries(module: Module) -> tuple[str, ...]:
 
 
 def _imported_libraries(module: Module) -> set[str]:
-    imported = filter(None, map(libraries.library_named, top_level_imports(module)))
+    imported = filter(None, map(libraries.library_named, packages_in_reach(module)))
     return {name for library in imported for name in (library.name, *library.uses)}
 
 

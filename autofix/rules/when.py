@@ -32,7 +32,7 @@ def words(*wanted: str) -> Trigger:
 
 
 def imports(*packages: str) -> Trigger:
-    """The file itself imports from one of these top-level packages, in any scope."""
+    """The file imports from one of these top-level packages, in any scope, or by a star import of its own module."""
     return Trigger("imports", packages)
 
 

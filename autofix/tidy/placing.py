@@ -28,7 +28,22 @@ _ORDERS: tuple[Key, ...] = (
 def place_imports(before: Module, now: Module) -> list[Edit]:
     added = new_aliases(before, now)
     new = [line for line in now.tree.body if isinstance(line, Import) and added.issuperset(line.names)]
-    return disjoint(_moves(now, new))
+    return disjoint(_above_helpers(before, now, new)) or disjoint(_moves(now, new))
+
+
+def _above_helpers(before: Module, now: Module, new: list[ast.Import | ast.ImportFrom]) -> Iterator[Edits]:
+    """One fix's import may have landed below another's helper."""
+    for line in new:
+        above = now.tree.body[: now.tree.body.index(line)]
+        while above and hasattr(above[-1], "name") and not bindings_in(before.tree, above[-1].name):
+            above.pop()
+        if above and isinstance(above[-1], Import) and above[-1] not in run_of(line):
+            yield _moved(line, insert_after(above[-1], text(line)))
+
+
+def _moved(line: ast.Import | ast.ImportFrom, arrival: Edits) -> Edits:
+    departure = removal(line)
+    return arrival + departure if arrival and departure and "\n" not in text(line) else None
 
 
 def _moves(now: Module, new: list[ast.Import | ast.ImportFrom]) -> Iterator[Edits]:
@@ -43,8 +58,7 @@ def _moves(now: Module, new: list[ast.Import | ast.ImportFrom]) -> Iterator[Edit
         if index is None or _stands_at(line, paragraph, index, run):
             continue
         arrival = insert_after(paragraph[index - 1], text(line)) if index else insert_before(paragraph[0], text(line))
-        departure = removal(line)
-        yield arrival + departure if arrival and departure and "\n" not in text(line) else None
+        yield _moved(line, arrival)
 
 
 def _kind(line: ast.stmt) -> str:

@@ -47,9 +47,10 @@ def _best_break(lines: list[str], index: int, style: Style, aligns: bool) -> tup
         tokens = list(tokenize.generate_tokens(io.StringIO("\n".join([*lines, ""])).readline))
     except (tokenize.TokenError, SyntaxError):
         return None
-    in_string = 0
+    in_string, in_targets = 0, False
     for token in tokens:
         in_string += {"FSTRING_START": 1, "FSTRING_END": -1}.get(tokenize.tok_name[token.type], 0)
+        in_targets = token.string == "for" or (in_targets and token.string != "in")
         row, column = token.end
         if token.type != tokenize.OP or in_string:
             continue
@@ -57,7 +58,7 @@ def _best_break(lines: list[str], index: int, style: Style, aligns: bool) -> tup
             opened.append((row, column))
         elif token.string in ")]}":
             opened.pop()
-        elif token.string == "," and opened and row == index + 1 and column <= style.width:
+        elif token.string == "," and opened and not in_targets and row == index + 1 and column <= style.width:
             begins_here, under = opened[-1][0] == row, own + " " * (opened[-1][1] - len(own))
             has_room = aligns and len(under) <= style.width - _LEAST_ROOM
             if line[column:].lstrip()[:1] not in "#)]}" and (has_room or not begins_here):

@@ -28,6 +28,6 @@ _ERRORS = (
 )
 
 
-@rule(group="migration", errors=_ERRORS)
+@rule(group="migration", errors=_ERRORS, vague_errors={r"NameError: name '\w+' is not defined": None})
 def check(module: Module) -> Iterator[Finding]:
     return names.findings(module)

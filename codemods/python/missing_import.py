@@ -19,7 +19,8 @@ loss = F.cross_entropy(logits, labels)
 
 ## Fix
 
-Safe. A name that the file binds somewhere, or assigns to, is left alone, since the fault is then another.
+Safe. A name that the file binds somewhere, or assigns to, is left alone, since the fault is then another. So is
+one that a library's star import used to give.
 """
 
 import ast
@@ -27,6 +28,7 @@ import re
 from collections.abc import Iterator
 
 from autofix.ml.syntax import call_of
+from autofix.patterns.stars import giver_of
 from autofix.rules import (
     Finding,
     Module,
@@ -103,7 +105,7 @@ def check(module: Module) -> Iterator[Finding]:
     missing = re.search(_ERROR, crash_error(module) or "")
     reads = module.names(missing[1]) if missing else []
     failing = next(filter(crashed_at, reads), None)
-    if failing is None or _is_bound(module, failing.id):
+    if failing is None or _is_bound(module, failing.id) or giver_of(module, failing.id):
         return
     if code := _as_elsewhere(module, failing.id) or _usual(failing.id, reads):
         yield finding(

@@ -6,7 +6,8 @@ For MNIST, `Normalize((0.5, 0.5, 0.5), (0.5, 0.5, 0.5))` becomes `Normalize((0.5
 
 ## Fix
 
-Safe. A transform that may add channels first, or that is also used for anything else, is left alone.
+Safe. A transform that may add channels first is left alone. So is one that also serves other data, unless its three
+values are the same, since one value then does for any number of channels.
 """
 
 import ast
@@ -44,12 +45,13 @@ def check(module: Module) -> Iterator[Finding]:
     for chain in dict.fromkeys(source for each in given if each for source in origins(each)):
         is_chain = isinstance(chain, ast.Call) and is_call_to(chain, "torchvision.transforms.Compose") and chain.args
         steps = getattr(chain.args[0], "elts", []) if isinstance(chain, ast.Call) and is_chain else []
-        if not all(map(_keeps_channels, steps)) or not given.issuperset(_uses(chain)):
+        if not all(map(_keeps_channels, steps)):
             continue
         for step in (step for step in steps if last_name(step) == "Normalize"):
             values = (argument(step, name, at) for at, name in enumerate(("mean", "std")))
             triples = [each for each in values if isinstance(each, ast.Tuple | ast.List) and len(each.elts) == 3]
-            if len(triples) == 2:
+            is_even = all(len(set(map(text, triple.elts))) == 1 for triple in triples)
+            if len(triples) == 2 and (is_even or given.issuperset(_uses(chain))):
                 yield finding(
                     step,
                     "These images have one channel, and `Normalize` no longer passes over the other two values.",

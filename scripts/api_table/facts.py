@@ -100,7 +100,7 @@ class _Reader:
             if "__getattr__" in (getattr(node, "name", None), *map(_dotted, targets(node))):
                 named = {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
                 tables = [other for other in members if named.intersection(map(_dotted, targets(other)))]
-                self.facts.spelt.update(word for holder in (node, *tables) for word in _strings(holder))
+                self.facts.spelt.update(word for holder in (node, *tables) for word in _served(holder))
                 if isinstance(node, ast.ClassDef):  # Matplotlib serves the properties of a class of that name.
                     self.facts.spelt.update(self.facts.classes.pop(node.name).attributes - {ANY_ATTRIBUTE})
 
@@ -227,6 +227,14 @@ def _default(keyword: str, value: ast.expr | None) -> list[str]:
         return [f"{keyword}:..."]
     written = quote(ast.unparse(value), safe="'[](),")
     return [f"{keyword}:{written if len(written) < 60 else '...'}"]
+
+
+def _served(node: ast.AST) -> set[str]:
+    """The words in a `__getattr__`, but for those of a branch that only refuses them."""
+    if isinstance(node, ast.If) and isinstance(node.test, ast.Compare) and isinstance(node.body[0], ast.Raise):
+        is_refusal = isinstance(node.test.ops[0], ast.In | ast.Eq)
+        return set().union(*map(_served, node.orelse if is_refusal else [node.test, *node.orelse]))
+    return _strings(node) if isinstance(node, ast.Constant) else set().union(*map(_served, ast.iter_child_nodes(node)))
 
 
 def _hands_on_any_name(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:

@@ -13,6 +13,7 @@ from .facts import ANY_ATTRIBUTE, ANY_KEYWORD, ANY_MEMBER, ClassFacts, Keywords
 from .recipe import Recipe
 from .release import Release
 
+LISTED = "!"
 PLAIN_BASES = frozenset({"object", "ABC", "Generic", "Protocol"})
 # Their `__getattr__` serves data (special tokens, parameters, renamed settings), never a method.
 DATA_ONLY_GETATTR = frozenset({"PreTrainedTokenizerBase", "SpecialTokensMixin", "PretrainedConfig", "PreTrainedConfig"})
@@ -90,6 +91,8 @@ class History:
         yield "/"
         if release.is_open(module):
             yield ANY_MEMBER
+        if (listed := release.listed(module)) is not None:
+            yield from (f"{LISTED}{name}" for name in ("", *listed))
         functions = release.modules[module].functions if module in release.modules else {}
         for name, origin in release.names(module).items():
             if name in MACHINERY:

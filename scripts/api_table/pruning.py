@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .history import History
+from .history import LISTED, History
 
 LAYER = "^torch.nn."
 
@@ -17,12 +17,13 @@ def prune(history: History) -> None:
     bases = {history.library + entry[1:] for entries in owners.values() for entry in entries if entry.startswith("^.")}
     for owner, entries in list(owners.items()):
         _keep_changed_defaults(entries)
+        _keep_narrowed_list(entries)
         alive = entries.get("/", 0) | entries.get("{}", 0)
         names: dict[str, int] = defaultdict(int)
         for entry, releases in entries.items():
             names[entry.partition("=")[0]] |= releases
         lost = {name for name, releases in names.items() if releases << 1 & alive & ~releases}
-        if "/" in entries and alive & newest and owner.startswith(history.recipe.bulk):
+        if "/" in entries and LISTED not in entries and alive & newest and owner.startswith(history.recipe.bulk):
             # All of a name's entries or none: a part of its history would look like a removal.
             own = {entry.partition("=")[0].removesuffix("()") for entry in entries if "=" not in entry or "=." in entry}
             for entry in list(entries):
@@ -42,6 +43,14 @@ def prune(history: History) -> None:
                 del entries[entry]
         for entry in [entry for entry in entries if entry.endswith("()") and entry[:-2] not in changed]:
             entries[f"{entry[:-1]}**"] = entries[entry]
+
+
+def _keep_narrowed_list(entries: dict[str, int]) -> None:
+    """`__all__` matters where a module got it later, so that a star import gives less than it did."""
+    module = entries.get("/", 0)
+    if LISTED in entries and entries[LISTED] & module & -module:
+        for entry in [entry for entry in entries if entry.startswith(LISTED)]:
+            del entries[entry]
 
 
 def _keep_changed_defaults(entries: dict[str, int]) -> None:

@@ -100,6 +100,11 @@ class Release:
             for name in [name for name in names if name.endswith(FAST_FALLBACK)]:
                 names.setdefault(name + "Fast", names[name])
 
+    def listed(self, module: str) -> set[str] | None:
+        """The names that a star import gives, if the module spells out all of them."""
+        exported = self.modules[module].exported if module in self.modules else None
+        return None if exported is None or "*" in exported else set(self._exports(module))
+
     def _exports(self, module: str) -> dict[str, str]:
         exported = self.modules[module].exported
         names = set(exported or ()) - {"*"}

@@ -65,6 +65,18 @@ def test_name_that_may_still_be_served_is_kept(api_after, package):
     assert api_after({"__init__.py": package}).removal("made.helper") is None
 
 
+@pytest.mark.parametrize(("answer", "is_removed"), [("raise AttributeError('private')", True), ("return len", False)])
+def test_name_that_getattr_only_refuses_is_removed(api_after, answer, is_removed):
+    package = f"def __getattr__(name):\n    if name in ('helper',):\n        {answer}\n    raise AttributeError(name)"
+    assert bool(api_after({"__init__.py": package}).removal("made.helper")) == is_removed
+
+
+def test_a_new_all_narrows_the_star(api_after):
+    api = api_after({"core.py": "__all__ = ['Thing']\nclass Thing: ...\ndef helper(): ...\ndef added(): ..."})
+    found = [api.left_out_of_star(f"made.core.{name}") for name in ("helper", "Thing", "added", "misspelt")]
+    assert list(map(str, found)) == ["made 1.1", "None", "None", "None"]
+
+
 def test_name_left_out_of_all_is_removed_but_found(api_after):
     api = api_after({"__init__.py": "from .core import *", "core.py": "__all__ = ['Thing']\ndef helper(): ..."})
     assert (str(api.removal("made.helper")), api.new_home("made.helper")) == ("made 1.1", "made.core.helper")

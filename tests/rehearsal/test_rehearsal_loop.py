@@ -116,6 +116,11 @@ def test_a_notebook_runs_without_its_magics_and_is_placed_by_cell(rehearsed):
         ("import timm", "environment", "timm is not installed"),
         ("import pickle; pickle.load(open('vocab.pkl', 'rb'))", "environment", "vocab.pkl is not there"),
         ("import absent_package; 1 + absent_package.size()", "rehearsal", "stand-in for a package"),
+        (
+            "from transformers import AutoTokenizer as Auto; Auto.from_pretrained('./m', trust_remote_code=True).eod",
+            "unsure",
+            "made-up",
+        ),
         ("input()", "rehearsal", "no keyboard"),
         ("import os; os._exit(3)", "rehearsal", "status 3"),
         ("while True: pass", "limit", "time limit of 1 s"),

@@ -28,7 +28,9 @@ MACHINE = {
     "pool of processes": "from multiprocessing import Pool\nwith Pool(2) as pool: assert pool.map(abs, [-1]) == [1]",
     "one after another": """
         import torch.multiprocessing as mp
-        seen = []
+        seen, count = [], mp.Value("i", 0)
+        with count.get_lock():
+            count.value += 1
         process = mp.Process(target=seen.append, args=[model.share_memory()])
         process.start(), process.join()
         assert seen == [model]
@@ -46,6 +48,19 @@ MACHINE = {
     """,
     "HF_TOKEN": "import os\nassert os.environ['HF_TOKEN'] and os.environ.get('HF_TOKEN') is None",
     "`wget rows` was not run": "import os\nos.system('wget rows')",
+    "nvidia-smi --query-gpu": """
+        import os
+        said = os.popen("nvidia-smi --query-gpu=index,memory.free --format=csv,noheader,nounits").read()
+        index, free = map(int, said.split(","))
+        assert index == 0 < free
+    """,
+    "absent_counts is not installed": "from absent_counts import profile\nflops, size = profile(model)",
+    "a small made-up one": """
+        from transformers import AutoTokenizer
+        tokenizer = AutoTokenizer.from_pretrained("./absent-bert")
+        pieces = [each for word in ("small", "river") for each in tokenizer.encode(word, add_special_tokens=False)]
+        assert tokenizer.encode("small river") == [tokenizer.cls_token_id, *pieces, tokenizer.sep_token_id]
+    """,
     "absent_plots is not installed": "import absent_plots.pyplot as plt\nplt.figure().show()",
     "jsonlines is not installed": """
         import jsonlines

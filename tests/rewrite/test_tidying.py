@@ -108,6 +108,11 @@ def test_folding_keeps_what_random_programs_do(tmp_path):
             "import re\n\nimport trl\nimport os\n\ntrl, re, os\n",
             "import os\nimport re\n\nimport trl\n\ntrl, re, os\n",
         ),
+        (
+            "import peft\n\npeft\n",
+            "import peft\n\n\ndef helper(): ...\n\nimport trl\n\npeft, trl\n",
+            "import peft\nimport trl\n\n\ndef helper(): ...\n\n\npeft, trl\n",
+        ),
         ("if is_here():\n    from apex import amp\n\namp\n", "if is_here():\n    from apex import amp\n\nb\n", "b\n"),
     ],
 )
@@ -159,6 +164,15 @@ def test_an_unformatted_file_is_wrapped_in_its_own_way(tmp_path):
         tmp_path, f"{head}call({LONG})\n", f"{head}call({LONG}, added=True)\n", {"tox.ini": "max-line-length=60"}
     )
     assert after == f"{head}call({LONG},\n     added=True)\n"
+
+
+def test_a_line_is_not_wrapped_between_the_targets_of_a_loop(tmp_path):
+    head, line = (
+        "x=f(1,\n    2)\ny  =  2\n",
+        "call([number for number, name in pairs_of_numbers_and_their_names], added=True)",
+    )
+    after = tidied(tmp_path, f"{head}call()\n", f"{head}{line}\n", {"tox.ini": "max-line-length=60"})
+    assert "for number, name in" in after and line not in after
 
 
 PRUNING = (

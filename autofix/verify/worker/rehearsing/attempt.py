@@ -83,7 +83,7 @@ class Attempt(Scene):
 
     def meet_model(self, model: Any) -> None:
         self.heads.update(list(model.children())[-1:])
-        if re.search(_MIXED_PRECISION, self.source) and "16" in str(model.dtype):
+        if re.search(_MIXED_PRECISION, self.source) and "16" in str(getattr(model, "dtype", None)):
             self.note("models had single precision")
             for each in model.modules():
                 self.precisions[each] = {name: own.dtype for name, own in each.named_parameters(recurse=False)}

@@ -30,6 +30,8 @@ _OF_THE_CODE = (
     r"|^AttributeError: (?!'(str|int|float|list|dict|NoneType|DataFrame|Series|Pandas)' object)"
     r"|in-?place|^SystemExit: error:|arguments are not used by|Unknown arguments|backward through the graph"
 )
+# A checkpoint's own class may have what the made-up one lacks.
+_OF_A_TOKENIZER = r"^AttributeError: '?\w*Tokenizer\w*('? object)? has no attribute"
 _OF_SIZES = (
     r"^(Assertion|ZeroDivision|Index)Error(?!: index out of range in self)|size|shape|dimension|length|divisible"
     r"|inconsistent numbers of samples|more than 1 value per channel|0-d"
@@ -112,6 +114,8 @@ def failed(attempt: Attempt, failure: BaseException, is_on_short_batch: bool) ->
     if re.search(_REFUSED, error):
         reason = "a rehearsal has no network, no other process and no keyboard"
         attempt.finish("rehearsal", error, reason, frames, remedies)
+    if "tokenizer" in attempt.doubts and "trust_remote_code" in attempt.source and re.search(_OF_A_TOKENIZER, error):
+        attempt.finish("unsure", error, attempt.doubts["tokenizer"], frames)
     if re.search(_OF_THE_CODE, error):
         attempt.finish("script", error, frames=frames)
     if files[-1].startswith(WORKER) and files[-1].endswith(_INVENTING):

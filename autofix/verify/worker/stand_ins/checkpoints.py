@@ -180,7 +180,8 @@ class _Loader:
             keywords = {"model_max_length": 77, **keywords} if is_clips else keywords
             if own_files and "token_type_ids" in cls.model_input_names and not kind.startswith("PreTrained"):
                 keywords = {"model_input_names": ["input_ids", "token_type_ids", "attention_mask"], **keywords}
-            return made_up.tokenizer(scene.guesses["tokenizer"], keywords)
+            is_for_encoder = bool(re.search(r"(?i)bert|electra", f"{kind} {os.path.basename(place)}"))
+            return made_up.tokenizer(scene.guesses["tokenizer"], keywords, is_for_encoder)
         if kind == "GenerationConfig":
             is_users_guess = "generation_config.json" not in present and scene.is_called_by_user()
             return cls() if is_users_guess else load(place, *arguments, **keywords)

@@ -108,7 +108,7 @@ def tokenizer_text(source: str) -> str:
     return str(made.to_str())
 
 
-def tokenizer(text: str = "", keywords: Mapping[str, Any] = {}) -> Any:
+def tokenizer(text: str = "", keywords: Mapping[str, Any] = {}, is_for_encoder: bool = False) -> Any:
     import transformers
 
     kept = ("model_max_length", "padding_side", "truncation_side", "model_input_names")
@@ -119,4 +119,16 @@ def tokenizer(text: str = "", keywords: Mapping[str, Any] = {}) -> Any:
         **settings,
     )
     result.chat_template, result.legacy = CHAT_TEMPLATE, False
+    if is_for_encoder:
+        _split_as_bert(result)
     return result
+
+
+def _split_as_bert(made: Any) -> None:
+    """Taggers count on the two tokens around a text, and on a word having the same pieces alone as in a sentence."""
+    from tokenizers import pre_tokenizers, processors
+
+    backend = made.backend_tokenizer
+    backend.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.ByteLevel()])
+    ends = (made.sep_token, made.sep_token_id), (made.cls_token, made.cls_token_id)
+    backend.post_processor = processors.BertProcessing(*ends)

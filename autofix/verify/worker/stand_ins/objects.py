@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 import os
+import sys
 import tempfile
 from typing import Any, Iterator
 
@@ -25,7 +27,10 @@ class StandIn:
         return self
 
     def __iter__(self) -> Iterator[StandIn]:
-        yield self
+        """As many as the caller unpacks."""
+        caller = sys._getframe(1)
+        code, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
+        return iter([self] * (count if dis.opname[code] == "UNPACK_SEQUENCE" else 1))
 
     def keys(self) -> list[str]:
         return []

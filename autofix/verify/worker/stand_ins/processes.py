@@ -8,6 +8,7 @@ import itertools
 import multiprocessing
 import os
 import queue
+import re
 import subprocess
 import threading
 from types import SimpleNamespace
@@ -45,6 +46,16 @@ def load_without_workers(scene: Scene) -> None:
         without("datasets.arrow_dataset", f"Dataset.{method}", "num_proc", None)
 
 
+def _about_the_gpu(command: str) -> str:
+    """What `nvidia-smi` says of the one GPU that the script is told of."""
+    asked = re.fullmatch(r"nvidia-smi .*--query-gpu=([\w.,]+)[^|>]*", command)
+    if asked is None:
+        return "NVIDIA System Management Interface" if command == "nvidia-smi -h" else ""
+    fields, unit = asked[1].split(","), "" if "nounits" in command else " MiB"
+    values = [("0" if "used" in name else "80000") + unit if name.startswith("memory.") else "0" for name in fields]
+    return "".join(", ".join(row) + "\n" for row in ([values] if "noheader" in command else [fields, values]))
+
+
 def _skip_commands(scene: Scene) -> None:
     def skip(owner: Any, name: str, result: Callable[[Any, Any], Any]) -> None:
         @around(owner, name)
@@ -52,9 +63,9 @@ def _skip_commands(scene: Scene) -> None:
             if not arguments or not scene.is_called_by_user():
                 return original(*arguments, **keywords)
             command = arguments[0] if isinstance(arguments[0], str) else " ".join(map(str, arguments[0]))
-            output = _ANSWERS.get(command, "")
+            output = _ANSWERS.get(command) or _about_the_gpu(command)
             if output:
-                scene.note(f"the command `{command}` was not run, and printed {output}")
+                scene.note(f"the command `{command}` was not run, and printed {output.strip()}")
             else:
                 scene.doubt("command", f"the command `{command}` was not run, and printed nothing")
             is_text = name == "popen" or any(map(keywords.get, ("text", "encoding", "universal_newlines")))
@@ -95,6 +106,11 @@ class _Pool:
     imap_unordered = imap
 
 
+def _shared_value(typecode_or_type: Any, value: Any = 0, **_: Any) -> Any:
+    lock = threading.RLock()
+    return SimpleNamespace(value=value, get_lock=lambda: lock)
+
+
 def _replace_pools(scene: Scene) -> None:
     def alone(make: Callable[..., Any]) -> Callable[..., Any]:
         def noted(*arguments: Any, **keywords: Any) -> Any:
@@ -118,7 +134,7 @@ def _replace_pools(scene: Scene) -> None:
         return process.run()
 
     def share_within_this_process(module: Any) -> None:
-        vars(module).update(_SHARED, Pool=alone(_Pool))
+        vars(module).update(_SHARED, Pool=alone(_Pool), Value=_shared_value)
 
     replacing("torch", "Tensor.share_memory_")(lambda original, tensor: tensor)
     share_within_this_process(multiprocessing)
