@@ -121,6 +121,11 @@ def test_a_notebook_runs_without_its_magics_and_is_placed_by_cell(rehearsed):
             "unsure",
             "made-up",
         ),
+        (
+            "import multiprocessing as mp; done = mp.Queue(); mp.Process(target=lambda: 1 / 0).start(); done.get()",
+            "script",
+            "ZeroDivisionError",
+        ),
         ("input()", "rehearsal", "no keyboard"),
         ("import os; os._exit(3)", "rehearsal", "status 3"),
         ("while True: pass", "limit", "time limit of 1 s"),

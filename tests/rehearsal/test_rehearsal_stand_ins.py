@@ -54,6 +54,7 @@ MACHINE = {
         index, free = map(int, said.split(","))
         assert index == 0 < free
     """,
+    "absent_bars is not installed": "from absent_bars import progress_bar\nassert list(progress_bar([4, 5])) == [4, 5]",
     "absent_counts is not installed": "from absent_counts import profile\nflops, size = profile(model)",
     "a small made-up one": """
         from transformers import AutoTokenizer

@@ -27,6 +27,7 @@ _NEEDS_GPU = (
 _OF_THE_CODE = (
     r"^(Import|ModuleNotFound|Name|Syntax|Indentation|Tab|Argument)Error"
     r"|Weights only load|supported seed types|Population must be|unexpected keyword argument|multiple values for"
+    r"|__init__\(\) takes \d+ positional"
     r"|^AttributeError: (?!'(str|int|float|list|dict|NoneType|DataFrame|Series|Pandas)' object)"
     r"|in-?place|^SystemExit: error:|arguments are not used by|Unknown arguments|backward through the graph"
 )

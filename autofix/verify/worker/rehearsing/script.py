@@ -8,12 +8,14 @@ import os
 import re
 import shutil
 import sys
+import threading
 from types import ModuleType
 from typing import Any, NoReturn
 
 from ..comparing import coverage
 from ..comparing.recording import Recorder
 from ..isolation import Finish
+from ..patching import around
 from ..provenance import witness
 from ..reach.importing import Importer
 from ..reach.project import Project
@@ -68,11 +70,21 @@ def perform(order: dict[str, Any], finish: Finish) -> NoReturn:
     if order.get("record"):
         Recorder(attempt, order["record"]).install()
     attempt.begin(order["limits"][0])
+
+    def stop_at(error: BaseException) -> None:
+        if not (isinstance(error, SystemExit) and not error.code):
+            blame.failed(attempt, error, is_on_short_batch=attempt.short_batch_at == progress.passes)
+
+    @around(threading, "excepthook")
+    def stop_with_worker(original: Any, failure: Any) -> None:
+        """A script whose worker has died waits for it for ever."""
+        is_workers = getattr(failure.thread, "name", None) == processes.WORKER_THREAD
+        stop_at(failure.exc_value) if is_workers else original(failure)
+
     try:
         _run(attempt, importer)
     except BaseException as error:
-        if not (isinstance(error, SystemExit) and not error.code):
-            blame.failed(attempt, error, is_on_short_batch=attempt.short_batch_at == progress.passes)
+        stop_at(error)
     progress.ended()
 
 

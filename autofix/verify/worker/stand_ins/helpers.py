@@ -7,7 +7,7 @@ import functools
 import json
 import re
 import sys
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterable, Iterator
 
 from .objects import PartialStandIn, StandIn
 
@@ -15,7 +15,10 @@ _CLIP_START = 49406
 
 
 class Absent(StandIn):
-    """Does nothing, except that what it makes of parameters is an optimizer, and of an optimizer a scheduler."""
+    """Does nothing, except that what it makes of parameters is an optimizer, and of an optimizer a scheduler.
+
+    A progress bar hands its items on.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -29,9 +32,22 @@ class Absent(StandIn):
         if torch and isinstance(first, torch.optim.Optimizer):
             is_schedule = re.search(r"(?i:sched|warm|anneal|decay|cosine)|LR", self._name)
             return torch.optim.lr_scheduler.LambdaLR(first, lambda step: 1) if is_schedule else first
+        if re.search(r"(?i)bar$|tqdm|^track$|^progress", self._name) and isinstance(first, Iterable):
+            return _Bar(first)
         if torch and "lr" in keywords and isinstance(first, (list, Iterator)):
             return torch.optim.AdamW(first, lr=keywords["lr"] or 1e-3)
         return super().__call__(*arguments, **keywords)
+
+
+class _Bar(StandIn):
+    def __init__(self, items: Iterable[Any]) -> None:
+        self._items = items
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)  # type: ignore[arg-type]
 
 
 class _Attributes(dict):  # type: ignore[type-arg]

@@ -17,6 +17,7 @@ from typing import Any, Callable, Iterable
 from ..patching import around, on_import, replacing
 from .scene import Scene
 
+WORKER_THREAD = "in place of a process"
 # Commands that only ask about the terminal or the machine.
 _ANSWERS = {"stty size": "24 80", "tput cols": "80", "tput lines": "24", "nproc": "1", "hostname": "localhost"}
 _SHARED = {
@@ -126,7 +127,7 @@ def _replace_pools(scene: Scene) -> None:
         process.join = process.terminate = process.kill = lambda timeout=None: None
         if process.daemon or "Queue(" in scene.source:  # it may never end by itself
             scene.note("threads stood in for processes in the background")
-            thread = threading.Thread(target=process.run, daemon=True)
+            thread = threading.Thread(target=process.run, name=WORKER_THREAD, daemon=True)
             if not process.daemon:
                 process.join = thread.join
             return thread.start()
