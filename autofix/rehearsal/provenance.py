@@ -22,8 +22,24 @@ def repair_crash(repair: Repair, crash: Crash, witness: Callable[[], Seen | None
         cases = repair.resume(crash)
         if repair.drafts.overlay != before:
             return cases
+    elif cases := _mend_the_rest(repair, crash, known):
+        return cases
     seen = witness()
     return _look_closer(repair, crash._replace(seen=seen), known) if seen else repair.resume(crash)
+
+
+def _mend_the_rest(repair: Repair, crash: Crash, known: list[Finding]) -> list[Case]:
+    """Another fault in a file on the stack may have made the bad value, so no guess is applied beside its fix."""
+    guesses = [found for found in known if found.fix and all_rules()[found.rule].explains(crash.error)]
+    files, before, usual = {path for path, _ in crash.frames}, dict(repair.drafts.overlay), repair.is_wanted
+    if not guesses or not any(found.fix and found.span.path in files for found in known if found not in guesses):
+        return []
+    repair.is_wanted = lambda found, entry: usual(found, entry) and not all_rules()[found.rule].explains(crash.error)
+    try:
+        cases = repair.resume(None)
+    finally:
+        repair.is_wanted = usual
+    return cases if repair.drafts.overlay != before else []
 
 
 def _look_closer(repair: Repair, crash: Crash, known: list[Finding]) -> list[Case]:

@@ -50,6 +50,20 @@ def test_faults_behind_each_other_are_fixed_in_the_files_that_ran(rehearsed, pro
     assert "a += 1" in (project / "net.py").read_text()
 
 
+def test_no_guess_is_applied_beside_a_fix_that_ends_the_crash(rehearsed):
+    code = """
+        import numpy as np
+        rows = [[1, 2], [3, 4]]
+        if float(torch.__version__[:3]) < 2.5:
+            rows.append([5])
+        np.array(rows)
+    """
+    report = rehearsed(around_training(code), unsafe_fixes=True)
+    assert_trained(report)
+    assert "inhomogeneous" in report.rehearsal.overcome[0].error
+    assert [result.rule for result in report.findings] == ["version-misread"]
+
+
 def test_an_excluded_module_is_reported_and_left_alone(rehearsed):
     script = "import torch\nfrom vendor.net import Net\nmodel = Net()\n" + STEP
     report = rehearsed({"train.py": script, "vendor/net.py": SPLIT, "autofix.toml": 'exclude = ["vendor"]\n'})
