@@ -170,11 +170,19 @@ def bindings_at(place: ast.AST, name: str) -> list[ast.AST]:
     if len(bindings) == 1 and (isinstance(only := bindings[0], ast.arg) or end(statement(only)) <= start(place)):
         return bindings
     if _is_flow_insensitive(place, scope):
-        return bindings
+        return _not_yet_replaced(bindings, place) if isinstance(scope, ast.Module) else bindings
     found = _variable(scope, name).at(place)[0]
     if not found and isinstance(scope, ast.ClassDef):
         return bindings_at(scope, name)
     return found
+
+
+def _not_yet_replaced(bindings: list[ast.AST], place: ast.AST) -> list[ast.AST]:
+    """A function never sees the import that a definition above it has replaced."""
+    tree = module_of(place).tree
+    own = (each for each in bindings if isinstance(each, Function | ast.ClassDef) and parent(each) is tree)
+    last = max((start(each) for each in own if end(each) <= start(place)), default=None)
+    return [each for each in bindings if not isinstance(each, ast.alias) or start(each) > last] if last else bindings
 
 
 def definitions(name: ast.Name) -> list[ast.AST]:

@@ -133,6 +133,8 @@ def _head(path: Path) -> bytes | None:
     """The start of a file, in its format, or None if it has to stay whole."""
     with path.open("rb") as file:
         data = file.read(_HEAD)
+        file.seek(-1, os.SEEK_END)
+        ends_in_a_line_end = file.read() == b"\n"
     if path.suffix == ".bin":
         is_archive = data.startswith((b"PK", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"))
         return None if is_archive else data
@@ -143,6 +145,8 @@ def _head(path: Path) -> bytes | None:
     lines = data[: data.rfind(b"\n") + 1]
     while path.suffix == ".csv" and lines.count(b'"') % 2:  # a quoted field goes on in the next line
         lines = lines[: lines.rfind(b"\n", 0, lines.rfind(b'"')) + 1]
+    # To `text.split("\n")`, a line end that the real file lacks is a further, empty row.
+    lines = lines if ends_in_a_line_end else lines.rstrip(b"\r\n")
     return lines or data.decode(errors="ignore").encode()
 
 

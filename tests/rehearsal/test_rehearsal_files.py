@@ -39,6 +39,12 @@ def test_large_data_is_real_and_cut_short(rehearsed):
     assert_trained(rehearsed({"train.py": script, "data/big.txt": b"real words\n" * 300_000}), "big.txt was cut")
 
 
+def test_a_cut_file_ends_as_the_real_one_does(rehearsed):
+    rows = "\n".join(['{"text": "a row"}'] * 200_000)
+    code = "import json\nrows = [json.loads(row) for row in open('data/rows.txt').read().split('\\n')]"
+    assert_trained(rehearsed({"train.py": around_training(code), "data/rows.txt": rows.encode()}), "rows.txt was cut")
+
+
 def test_files_that_a_list_names_come_as_they_are_opened(rehearsed, tmp_path):
     data = write_files(tmp_path / "data", {f"{number}/a.txt": str(number) for number in range(60)})
     script = around_training(f"""

@@ -25,7 +25,6 @@ from collections.abc import Iterator
 
 from autofix.ml.tensors.data_uses import is_index, later_uses, with_fitting_quotes
 from autofix.rules import (
-    Edit,
     Edits,
     Finding,
     Module,
@@ -37,13 +36,13 @@ from autofix.rules import (
     parent,
     probes,
     rule,
-    span,
     statement,
     text,
     when,
 )
 from autofix.rules.tensors import dtype_of, operation
 
+from ..._division import floored
 from ..._probes import against, assuming
 
 _ERRORS = (
@@ -73,7 +72,7 @@ def check(module: Module) -> Iterator[Finding]:
             "Dividing integer tensors gives floats, and this quotient is meant as an index.",
             fix=fix(
                 "Use floor division.",
-                _floored(module, division),
+                _floored(division),
                 risk=None if index else "The quotient and the remainder change.",
                 needs={"torch": "1.8" if isinstance(division, ast.Call) else "0"},
             ),
@@ -103,11 +102,8 @@ def _is_remainder(use: ast.expr, dividend: ast.expr, divisor: ast.expr) -> bool:
     return False
 
 
-def _floored(module: Module, division: ast.expr) -> Edits:
+def _floored(division: ast.expr) -> Edits:
     if isinstance(division, ast.Call):
         return add_keywords(division, {"rounding_mode": with_fitting_quotes('"floor"', division)})
     assert isinstance(division, ast.BinOp)
-    after_left = span(division.left).end
-    between = module.source.text[after_left : span(division.right).start]
-    at = after_left + between.index("/")
-    return None if "#" in between[: at - after_left] else [Edit(module.path, at, at + 1, "//")]
+    return floored(division)

@@ -31,6 +31,7 @@ from autofix.rules import (
     Fix,
     Module,
     Probe,
+    access_path,
     add_keywords,
     argument,
     callees,
@@ -41,11 +42,13 @@ from autofix.rules import (
     keywords,
     last_name,
     module_of,
+    operand,
     origins,
     parent,
     possible_values,
     probes,
     rename,
+    replace,
     rule,
     span,
     text,
@@ -164,7 +167,22 @@ def _adapted(call: ast.Call, is_batch: bool) -> list[Edits]:
     if batch and any(isinstance(source, ast.GeneratorExp) for source in origins(batch)):
         return [None]
     listed = wrap(batch, "list(", ")") if batch and any(map(_is_array, origins(batch))) else []
-    return [*_renames(call), *_named(call, 1 if is_batch else 2), listed]
+    pairs = [
+        _without_none(source.elt) for source in (origins(batch) if batch else ()) if isinstance(source, ast.ListComp)
+    ]
+    return [*_renames(call), *_named(call, 1 if is_batch else 2), listed, *pairs]
+
+
+def _without_none(pair: ast.expr) -> Edits:
+    """The tokenizers written in Python took `(text, None)` for one text. An `InputExample` has that by default."""
+    first, second = pair.elts if isinstance(pair, ast.Tuple) and len(pair.elts) == 2 else (None, None)
+    if not first or not second or not access_path(second):
+        return []
+    sources = origins(second)
+    is_none = any(isinstance(source, ast.Constant) and source.value is None for source in sources)
+    if not is_none and not (last_name(second) == "text_b" and second in sources):
+        return []
+    return replace(pair, f"{operand(first, '|')} if {text(second)} is None else {text(pair)}")
 
 
 def _renames(call: ast.Call) -> list[Edits]:

@@ -86,6 +86,8 @@ def failed(attempt: Attempt, failure: BaseException, is_on_short_batch: bool) ->
         stands_in = attempt.is_users(_importing_frame(stack)) and name not in packages.NEEDED
         remedies = [("package", name)] if stands_in else []
         attempt.finish("environment", error, f"{name} is not installed for this interpreter", frames, remedies)
+    if isinstance(failure, ImportError) and "pip install" in error and not attempt.is_users(stack[-1][0]):
+        attempt.finish("environment", error, "a library needs a package that is not installed", frames)
     if path := _missing_path(attempt, failure, error, frames):
         kind = samples.kind_of(path, files, attempt.source)
         reason = f"{path} is not there" + ("" if kind else ", and its content cannot be guessed")
