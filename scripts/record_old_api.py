@@ -66,16 +66,17 @@ class Recorder:
 
     def keywords(self) -> Iterator[tuple[str, Record]]:
         for row in _all(self.library, "keyword"):
-            if row.to or row.drop or row.inert:
-                removal, owner = _last_taker(row)
-                yield f"{row.owner}.{row.name}", self._keyword(row, self.last_before(removal), owner)
+            if (row.to or row.drop or row.inert) and (taker := _last_taker(row)):
+                removal, owner = taker
+                yield f"{row.owner}.{row.name}", self._keyword(row, removal, owner)
 
     def _definition(self, row: Migration, wheel: Wheel, dotted: str, successors: list[str]) -> Record:
         record: Record = {"release": f"{wheel.library} {wheel.version}"}
         found, name = wheel.definition(dotted), dotted.rpartition(".")[2]
         source = ast.unparse(found.node).replace(name, "", 1) if found else ""
         if row.replace and not row.to and not row.name.isidentifier():
-            record["gives"] = outcome("it", it=wheel.value(dotted))
+            # An unsafe fix does not claim to give the old value.
+            record |= {} if row.risk else {"gives": outcome("it", it=wheel.value(dotted))}
         elif not row.gives and any(_mentions(source, to.rpartition(".")[2]) for to in successors):
             record["same"] = successors
         earlier = [each.signature(dotted) for each in self._with_other_keywords(wheel, dotted)]
@@ -103,14 +104,15 @@ class Recorder:
         signature = self.today(library_of(dotted)).signature(dotted)
         return signature and written(signature)
 
-    def _keyword(self, row: Migration, wheel: Wheel, owner: str) -> Record:
+    def _keyword(self, row: Migration, removal: Milestone, owner: str) -> Record:
+        wheel = self.last_before(removal)
         record: Record = {"release": f"{wheel.library} {wheel.version}"}
         record["default"] = _default(wheel.signature(owner), row.name)
         if row.to:
             record["default_now"] = _default(self.today(wheel.library).signature(owner), row.to)
             ties = "\n".join(tie for new in _spellings(row) for tie in _ties(wheel, row.name, new))
             arrival = TODAY.declared(owner, "__init__", row.to)[1]
-            if ties or (arrival and arrival == _last_taker(row)[0]):
+            if ties or arrival == removal:
                 record["successor"] = row.to
                 choices = [str(word) for word in row.choices or ()]
                 record["choices"] = [word for word in choices if word == row.name or _mentions(ties.lower(), word)]
@@ -174,11 +176,13 @@ def _stated(row: Migration) -> Milestone | None:
     return Milestone(library_of(row.owner), tuple(map(int, row.removed.split(".")))) if row.removed else None
 
 
-def _last_taker(row: Migration) -> tuple[Milestone, str]:
+def _last_taker(row: Migration) -> tuple[Milestone, str] | None:
+    """None where the table lists no such keyword, as for an entry with a `*`."""
     owners = _matching(row.owner)
     if removal := _stated(row):
         return removal, owners[0] if owners else row.owner
-    return max((removal, owner) for owner in owners if (removal := TODAY.keyword_removal(owner, row.name)))
+    takers = ((removal, owner) for owner in owners if (removal := TODAY.keyword_removal(owner, row.name)))
+    return max(takers, default=None)
 
 
 def _mentions(source: str, word: str) -> bool:

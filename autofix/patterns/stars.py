@@ -14,7 +14,7 @@ from autofix.rules import Module, definitions
 
 
 def library_stars(module: Module) -> dict[str, ast.ImportFrom]:
-    """By the module that each names. None if the file has another star import too, which might give anything."""
+    """By the module that each names. Empty if the file has another star import too, which might give anything."""
     stars = {"." * line.level + (line.module or ""): line for line in star_imports(module)}
     return stars if all(not line.level and is_watched(module, name) for name, line in stars.items()) else {}
 
@@ -35,15 +35,14 @@ def came_by_star(module: Module, use: ast.Name, package: str) -> bool:
 
 
 def giver_of(module: Module, name: str) -> str | None:
-    """The last starred module that has lost the name, or hides it. None if another may still give it."""
-    api, found = api_for(module), None
-    for package in library_stars(module):
-        dotted = f"{package}.{name}"
-        if _has_lost(module, dotted) or api.left_out_of_star(dotted):
-            found = package
-        elif not api.lacks(dotted) and not gone(module, package):
-            return None
-    return found
+    """The last starred module that has lost the name, or hides it. None if another may still give it.
+
+    A module that is gone as a whole counts in any case, since its star can go only once the name is imported.
+    """
+    api, stars = api_for(module), {package: f"{package}.{name}" for package in library_stars(module)}
+    former = [package for package, dotted in stars.items() if _has_lost(module, dotted) or api.left_out_of_star(dotted)]
+    others = (dotted for package, dotted in stars.items() if package not in former and not gone(module, package))
+    return former[-1] if former and (gone(module, former[-1]) or all(map(api.lacks, others))) else None
 
 
 def _has_lost(module: Module, dotted: str) -> bool:

@@ -6,6 +6,7 @@ import __future__
 import ast
 import builtins
 import importlib
+import pkgutil
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -88,7 +89,7 @@ class Wheel:
         if not self.api.is_class(owner):
             module, _, name = (self.api.definition(dotted) or dotted).rpartition(".")
             if module.partition(".")[0] != self.library:
-                return getattr(importlib.import_module(module), name) if module else importlib.import_module(name)
+                return pkgutil.resolve_name(f"{module}.{name}".lstrip("."))
             return self._scope(module)[name]
         if not (method := self.definition(dotted)):
             raise AttributeError(dotted)
