@@ -26,8 +26,9 @@ def decisive_failure(log: Log) -> Failure | None:
     causes = sorted(filter(_is_cause, log.failures), key=lambda failure: bool(failure.frames))
     for known in (
         [failure for failure in final_chain if _is_typical(failure)],
-        [failure for failure in final_chain if rules_for(failure.error)],
+        [failure for failure in final_chain if _needs_no_clue(failure.error)],
         [failure for failure in causes if _is_typical(failure)],
+        [failure for failure in final_chain if rules_for(failure.error)],
     ):
         if known:
             return _merged(known[-1], log)
@@ -47,6 +48,12 @@ def last_failure(log: Log) -> Failure | None:
 
 def _is_cause(failure: Failure) -> bool:
     return bool(failure.error) and not re.search(_AFTERMATH, failure.error)
+
+
+def _needs_no_clue(error: str) -> bool:
+    """Whether a rule knows the error whatever the stack holds."""
+    vague = (pair for rule in rules_for(error) for pair in rule.vague_errors.items())
+    return any(clue is None and re.search(pattern, error) for pattern, clue in vague)
 
 
 def _is_typical(failure: Failure) -> bool:

@@ -40,6 +40,7 @@ from autofix.rules import (
 
 _ERROR = r"Parent directory .* does not exist|Cannot save file into a non-existent directory"
 _NO_SUCH_FILE = r"(FileNotFoundError|SafetensorError).*No such file or directory"
+_WRITES = r"""\b(save\w*|dump|to_(csv|json|pickle)|FileHandler)\(|open\(.*, *(mode *= *)?["'][wax][bt+]*["']"""
 # The name and position of the path.
 _FUNCTIONS = {
     "torch.save": ("f", 1),
@@ -54,12 +55,7 @@ _OPENS = ("builtins.open", "io.open", "codecs.open", "gzip.open")
 _BUILD_PATHS = ("join", "format", "str", "Path", "joinpath", "replace", "zfill", "basename", "dirname", "int", "len")
 
 
-@rule(
-    group="python",
-    trigger=when.crashed(),
-    errors=(_ERROR,),
-    vague_errors={_NO_SUCH_FILE: r"save|dump|open|\.to_|FileHandler"},
-)
+@rule(group="python", trigger=when.crashed(), errors=(_ERROR,), vague_errors={_NO_SUCH_FILE: _WRITES})
 def check(module: Module) -> Iterator[Finding]:
     crash = module.project.crash
     if crash is None or not crash.frames or crash.frames[-1][0] != module.path:
